@@ -1,0 +1,352 @@
+"""The `stego` command line: parse, call one library function, print.
+
+Libraries are imported inside each command, so that a command pays only for what it uses.
+"""
+
+import errno
+import functools
+import json
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipelines import streams
+from pipelines.errors import StegoError
+from pipelines.terminal import escape, show_notices
+
+if TYPE_CHECKING:
+    from pipelines.runs import Run
+
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class _Stego(click.Group):
+    """Turns every failure that a user can act on into one line and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        show_notices()
+        try:
+            return super().invoke(ctx)
+        except StegoError as error:
+            raise click.ClickException(escape(str(error))) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Use a smaller image or close other programs.") from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise  # click ends quietly when the reader has gone.
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+            raise click.ClickException(escape(f"{cause}.")) from error
+
+
+@click.group(cls=_Stego, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="stego")
+def main() -> None:
+    """Hide text, files and pictures in photos."""
+    # NumPy's BLAS would start a thread for each core on import, and nothing here needs them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _command(example: str, name: str | None = None, group: click.Group = main) -> Callable[[Command], click.Command]:
+    return group.command(name, epilog=f"\b\nExample:\n  stego {example}")
+
+
+def _options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(decorators), command)
+
+
+def _say(text: str) -> None:
+    click.echo(escape(text, keep="\n"))
+
+
+def _say_json(fields: dict[str, Any]) -> None:
+    # JSON has no infinity and no NaN.
+    finite = {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in fields.items()
+    }
+    click.echo(json.dumps(finite))
+
+
+cover_option = click.option("--image", type=PATH, required=True, metavar="COVER", help="The photo to hide in.")
+stego_option = click.option("--image", type=PATH, default="stego.png", help="The image to read.")
+stego_output_option = click.option("-o", "--output", type=PATH, default="stego.png", help="The PNG to write.")
+model_option = click.option("--model", type=PATH, metavar="RUN", help="A trained run in place of the shipped model.")
+force_option = click.option("--force", is_flag=True, help="Replace an existing output.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
+seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Makes the result repeatable.")
+password_options = _options(
+    click.option("--ask-password", is_flag=True, help="Type a password."),
+    click.option(
+        "--password-file", type=PATH, help=f"Read the password from a file. Or set {streams.PASSWORD_VARIABLE}."
+    ),
+)
+training_options = _options(
+    click.option("--data", multiple=True, metavar="DATA...", help="Folders of images, or data sets by name."),
+    click.argument("more_data", nargs=-1, metavar=""),
+    click.option("-o", "--output", type=PATH, required=True, metavar="RUN", help="The run folder to write."),
+    click.option("--grey", is_flag=True, help="Train a one-channel model."),
+    click.option("--steps", type=click.IntRange(1), help="Stop after this many steps.  [default: the preset's]"),
+    click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this many minutes."),
+    seed_option,
+    click.option("--coworkers", type=click.IntRange(1), default=4, help="Threads that decode images."),
+    click.option("--buffer", type=click.IntRange(1), default=8, help="Batches kept ready."),
+    click.option("--resume", is_flag=True, help="Go on from the run's last checkpoint."),
+    force_option,
+    json_option,
+)
+
+
+def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
+    if ask and file:
+        raise click.UsageError("Give --ask-password or --password-file, not both.")
+    return streams.read_password(ask=ask, file=file, confirm=confirm)
+
+
+def _train(train: Callable[..., "Run"], arguments: dict[str, Any]) -> None:
+    from dataclasses import fields
+
+    from pipelines.planning import TrainingOptions
+
+    data, as_json = arguments.pop("data") + arguments.pop("more_data"), arguments.pop("as_json")
+    if not data and not arguments["resume"]:
+        raise click.UsageError("Missing option '--data'.")
+    options = TrainingOptions(**{field.name: arguments.pop(field.name) for field in fields(TrainingOptions)})
+    run = train(data, options=options, **arguments)
+    result = {"run": str(run.folder), **run.config["result"]}
+    if as_json:
+        _say_json(result)
+    else:
+        _say("\n".join(f"{name.replace('_', ' '):22}{value}" for name, value in result.items()))
+
+
+@_command("demo")
+@click.option("-o", "--output", type=PATH, default="stego-demo", help="The folder to write the pictures in.")
+@force_option
+def demo(output: Path, force: bool) -> None:
+    """Hide and recover a message in a sample photo."""
+    import ganash_tf
+
+    shown = ganash_tf.demo(output, force=force)
+    _say(
+        f"Recovered  {shown.recovered}\n"
+        f"Changed    {shown.changed_pixels} of {shown.pixels:,} pixels, PSNR {shown.psnr:.1f} dB\n"
+        f"Capacity   {shown.capacity:,} bytes\n"
+        f"Time       {shown.encode_seconds * 1000:.0f} ms to encode, {shown.decode_seconds * 1000:.0f} ms to decode\n"
+        f"Picture    {shown.picture_path}\n"
+        f"Try        stego decode --image {shown.stego_path}"
+    )
+
+
+@_command('encode --image photo.jpg --text "See you at nine" --ask-password')
+@cover_option
+@click.option("--text", help="The message.")
+@click.option("--file", metavar="FILE", help="A file to hide, or - for standard input.")
+@stego_output_option
+@password_options
+@model_option
+@force_option
+def encode(
+    image: Path,
+    text: str | None,
+    file: str | None,
+    output: Path,
+    ask_password: bool,
+    password_file: Path | None,
+    model: Path | None,
+    force: bool,
+) -> None:
+    """Hide text or a file in a photo."""
+    if (text is None) == (file is None):
+        raise click.UsageError("Give either --text or --file.")
+    import ganash_tf
+    from pipelines.images import check_png_output
+
+    check_png_output(output, force=force, inputs=(image, file, password_file))
+    password = _password(ask_password, password_file, confirm=True)
+    message = (text or "") if file is None else streams.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
+    ganash_tf.encode(image, message, output, password=password, model=model, force=force)
+    _say(str(output))
+
+
+@_command("decode --image stego.png -o letter.pdf")
+@stego_option
+@click.option("-o", "--output", type=PATH, help="The file to write.  [default: standard output]")
+@password_options
+@model_option
+@force_option
+def decode(
+    image: Path, output: Path | None, ask_password: bool, password_file: Path | None, model: Path | None, force: bool
+) -> None:
+    """Recover a hidden message, byte for byte."""
+    import ganash_tf
+    from pipelines.files import check_output
+
+    output = None if str(output) == "-" else output
+    if output:
+        check_output(output, force=force, inputs=(image, password_file))
+    password = _password(ask_password, password_file, confirm=False)
+    message = ganash_tf.decode(image, output, password=password, model=model, force=force)
+    if not output:
+        streams.print_message(message)
+
+
+@_command("capacity --image photo.jpg")
+@cover_option
+@model_option
+@json_option
+def capacity(image: Path, model: Path | None, as_json: bool) -> None:
+    """Say how many bytes a photo holds."""
+    import ganash_tf
+
+    size = ganash_tf.capacity(image, model=model)
+    if as_json:
+        _say_json({"path": str(image), "bytes": size})
+    else:
+        _say(f"{size} bytes")
+
+
+@_command("hide --image photo.jpg --secret map.png")
+@cover_option
+@click.option("--secret", type=PATH, required=True, metavar="IMAGE", help="The picture to hide.")
+@stego_output_option
+@model_option
+@force_option
+@json_option
+def hide(image: Path, secret: Path, output: Path, model: Path | None, force: bool, as_json: bool) -> None:
+    """Hide a picture in a photo (lossy, not encrypted)."""
+    import ganash_tf
+
+    hidden = ganash_tf.hide(image, secret, output, model=model, force=force)
+    height, width = hidden.revealed.shape[:2]
+    if as_json:
+        quality = {"cover_psnr": hidden.cover_psnr, "secret_psnr": hidden.secret_psnr}
+        _say_json({"path": str(output), **quality, "secret_width": width, "secret_height": height})
+    else:
+        receiver = f"the receiver gets {width}×{height} at {hidden.secret_psnr:.1f} dB"
+        _say(f"{output}: cover {hidden.cover_psnr:.1f} dB; {receiver}")
+
+
+@_command("reveal --image stego.png -o map.png")
+@stego_option
+@click.option("-o", "--output", type=PATH, default="secret.png", help="The PNG to write.")
+@model_option
+@force_option
+def reveal(image: Path, output: Path, model: Path | None, force: bool) -> None:
+    """Recover a hidden picture."""
+    import ganash_tf
+
+    ganash_tf.reveal(image, output, model=model, force=force)
+    _say(str(output))
+
+
+@_command("compare --cover photo.jpg --stego stego.png --plot changes.png")
+@click.option("--cover", type=PATH, required=True, help="An image, or a folder of them.")
+@click.option("--stego", type=PATH, required=True, help="Its stego, or a folder with the same names.")
+@click.option("--plot", type=PATH, metavar="FILE", help="Draw cover, stego and difference in this PNG.")
+@force_option
+@json_option
+def compare(cover: Path, stego: Path, plot: Path | None, force: bool, as_json: bool) -> None:
+    """Measure how far stegos differ from their covers."""
+    from dataclasses import asdict
+
+    from pipelines import comparison
+
+    results = comparison.compare(cover, stego, plot=plot, force=force)
+    if as_json:
+        for result in results:
+            _say_json({"cover": result.cover, "stego": result.stego, **asdict(result.difference)})
+        return
+    rows = [(result.stego, result.difference) for result in results]
+    if len(rows) > 1:
+        rows.append(("mean", comparison.mean_difference(results)))
+    _say(f"{'MSE':>10} {'PSNR dB':>8} {'worst tile':>10} {'SSIM':>8} {'correlation':>11} {'changed':>8}  image")
+    for name, found in rows:
+        figures = f"{found.mse:10.4g} {found.psnr:8.2f} {found.worst_tile_psnr:10.2f} {found.ssim:8.5f}"
+        _say(f"{figures} {found.correlation:11.6f} {found.changed:8.3%}  {escape(name)}")
+
+
+@main.group()
+def data() -> None:
+    """List and download data sets."""
+
+
+@_command("data list", "list", data)
+@json_option
+def list_data(as_json: bool) -> None:
+    """Show the data sets that go by name."""
+    from pipelines.datasets import DATA_SETS, fetched_folder
+
+    for name, data_set in DATA_SETS.items():
+        folder = fetched_folder(name)
+        if as_json:
+            _say_json(
+                {"name": name, "bytes": data_set.archive.size, "terms": data_set.terms, "path": folder and str(folder)}
+            )
+        else:
+            _say(f"{name:12} {data_set.size_text:>8}  {data_set.content:28} {folder or 'not fetched'}")
+
+
+@_command("data fetch bossbase", "fetch", data)
+@click.argument("name")
+def fetch_data(name: str) -> None:
+    """Download a data set into the cache (STEGO_DATA moves it)."""
+    from pipelines.fetching import fetch
+
+    _say(str(fetch(name)))
+
+
+@_command("make-pairs --covers bossbase --embedder suniward:0.4 -o pairs", "make-pairs")
+@click.option(
+    "--covers", multiple=True, required=True, metavar="DATA", help="A folder of images, or a data set's name."
+)
+@click.option("--embedder", required=True, help="lsb, lsbm, suniward or ganash, with :BITS per pixel; or baluja.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
+@click.option("--grey", is_flag=True, help="Convert covers to grey first.")
+@click.option("--size", type=click.IntRange(1), help="Resize covers to a square first, by nearest neighbour.")
+@click.option("--count", type=click.IntRange(1), help="Use this many covers, drawn at random.")
+@click.option("--split", type=click.IntRange(1), help="Put this many pairs in train/ and the rest in test/.")
+@seed_option
+@model_option
+@force_option
+@json_option
+def make_pairs(as_json: bool, **arguments: Any) -> None:
+    """Make cover and stego pairs with any embedder."""
+    import glsnet_tf
+
+    manifest, output = glsnet_tf.make_pairs(**arguments), arguments["output"]
+    made, skipped = len(manifest["pairs"]), len(manifest["skipped"])
+    if as_json:
+        _say_json({"path": str(output), "pairs": made, "skipped": skipped, "seed": manifest["seed"]})
+    else:
+        _say(f"{output}: {made} pairs" + (f", {skipped} files skipped" if skipped else ""))
+
+
+@_command("train-ganash --data div2k coco -o runs/mine --minutes 5", "train-ganash")
+@click.option("--preset", type=click.Choice(["default", "paper", "steganogan"]), help="[default: default]")
+@click.option("--depth", type=click.IntRange(1, 5), help="Bits per pixel.  [default: 4, or 2 with --grey]")
+@click.option("--critic-weight", type=click.FloatRange(0), help="The critic's weight in the total loss.")
+@click.option("--init", type=PATH, metavar="RUN", help="Fine-tune from this run, of any depth.")
+@training_options
+def train_ganash(**arguments: Any) -> None:
+    """Train a model that hides bytes."""
+    import ganash_tf
+
+    _train(ganash_tf.train, arguments)
+
+
+@_command("train-baluja --data div2k -o runs/pictures --minutes 15", "train-baluja")
+@click.option("--preset", type=click.Choice(["default", "paper"]), help="[default: default]")
+@training_options
+def train_baluja(**arguments: Any) -> None:
+    """Train a model that hides pictures."""
+    import ganash_tf
+
+    _train(ganash_tf.train_baluja, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Baluja-Net: a whole image inside another."""

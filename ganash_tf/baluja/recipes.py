@@ -1,0 +1,67 @@
+"""Baluja-Net's presets, as data."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pipelines.errors import StegoError
+
+BLOCK = 4  # The default networks work on blocks of this many pixels a side.
+LEVELS = 8  # They store one of this many levels in each sample, as its remainder.
+ABSENT = -1  # In a dither plane: this pixel only fills up a block, and lies outside the image.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    preset: str  # Also names the architecture.
+    steps: int
+    crop: int
+    batch_size: int
+    rate: float
+    width: int
+    prep_stages: int
+    hiding_stages: int
+    reveal_stages: int
+    beta: float = 0.75  # The secret's error against the cover's.
+    channels: int = 3
+
+    @property
+    def uses_levels(self) -> bool:
+        return self.preset == "default"
+
+    @property
+    def radius(self) -> int:
+        """How far, in pixels, hiding or revealing looks: two cells for each stage and one for each linear path."""
+        stages = max(self.prep_stages + self.hiding_stages, self.reveal_stages)
+        return (2 * stages + 2) * (BLOCK if self.uses_levels else 1)
+
+
+PRESETS = {
+    "default": Recipe(
+        "default",
+        steps=20000,
+        crop=48,
+        batch_size=8,
+        rate=2e-3,
+        width=64,
+        prep_stages=2,
+        hiding_stages=1,
+        reveal_stages=2,
+    ),
+    "paper": Recipe(
+        "paper",
+        steps=20000,
+        crop=64,
+        batch_size=2,
+        rate=2e-3,
+        width=50,
+        prep_stages=5,
+        hiding_stages=5,
+        reveal_stages=5,
+    ),
+}
+
+
+def make_recipe(preset: str = "default", **choices: Any) -> Recipe:
+    if preset not in PRESETS:
+        raise StegoError(f"There is no preset {preset}. Choose from {', '.join(PRESETS)}.")
+    return replace(PRESETS[preset], **choices)

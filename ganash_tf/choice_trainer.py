@@ -1,0 +1,109 @@
+"""Triplet training for the default preset, whose encoder chooses whole-number changes.
+
+Its decoder reads one pixel at a time, so every change that a pixel could take can be decoded and scored. The loss then
+needs no stand-in for rounding, and the networks find a code with no wrong bits.
+"""
+
+import itertools
+
+import keras
+import numpy as np
+from keras import ops
+
+from ganash_tf import networks
+from ganash_tf.recipes import Recipe
+from ganash_tf.triplet import TripletTrainer, bit_losses, wrong_share
+from pipelines.trainer import Logs, Tensor, psnr, trim
+
+# Scoring every change is the costly part, so only a band of each crop gets it.
+_SCORED_ROWS = 3
+_SHARPNESS = 4.0  # How strongly a lower cost is preferred.
+
+
+class ChoiceTrainer(TripletTrainer):
+    prefers_xla = True
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        super().__init__(recipe, seed)
+        self._changes = networks.changes(recipe)
+        self._joint_changes = np.array(list(itertools.product(self._changes, repeat=recipe.channels)))
+
+    def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
+        return self.adam(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
+
+    def training_message(self, cover: Tensor) -> Tensor:
+        """Short messages leave most pixels alone, so about half the crops use only a share of theirs."""
+        batch, height, width = cover.shape[:3]
+        in_use = self.uniform(batch, height, width, 1) < 2 * self.uniform(batch, 1, 1, 1)
+        return self.draw_message(cover) * ops.cast(in_use, "float32")
+
+    def embed(self, cover: Tensor, message: Tensor) -> Tensor:
+        change = networks.likeliest_change(self.encoder([cover, message]), self.recipe)
+        return trim(cover, 1) + change * _in_use(message)
+
+    def total_loss(self, cover: Tensor, message: Tensor) -> tuple[Tensor, Logs]:
+        coding, logs = self._coding_loss(self._with_hard_cases(cover[:, : _SCORED_ROWS + 2]))
+        adversarial = self.adversarial_loss(*self.score(trim(cover, 1), self._steerable_stego(cover, message)))
+        loss = coding + self.recipe.critic_weight * adversarial
+        return loss, {"loss": loss, **logs}
+
+    def _steerable_stego(self, cover: Tensor, message: Tensor) -> Tensor:
+        """The real stego, with a gradient that only moves the encoder between changes that are about equally good.
+
+        Given a free hand, the critic buys a lower score with wrong bits.
+        """
+        logits = self.encoder([cover, message])
+        costs = ops.stop_gradient(self._costs(trim(cover, 1), trim(message, 1)))
+        chances = ops.softmax(self._joint_log_chances(logits) - _SHARPNESS * costs)
+        hard = networks.likeliest_change(logits, self.recipe)
+        mean = ops.reshape(ops.matmul(chances, self._joint_changes), hard.shape)
+        return trim(cover, 1) + (mean + ops.stop_gradient(hard - mean)) * _in_use(message)
+
+    def _with_hard_cases(self, cover: Tensor) -> Tensor:
+        """Turn half the crops into noise that is often at or next to saturation, and some of those flat."""
+        batch = cover.shape[0]
+        edge = ops.floor(self.uniform(*cover.shape) ** 2 * 3)
+        saturated = ops.where(self.uniform(*cover.shape) < 0.5, edge, 255 - edge)
+        hard = ops.where(self.uniform(*cover.shape) < 0.75, saturated, ops.floor(256 * self.uniform(*cover.shape)))
+        hard = ops.where(self.uniform(batch, 1, 1, 1) < 0.25, hard[:, :1, :1], hard)
+        return ops.where(self.uniform(batch, 1, 1, 1) < 0.5, hard, cover)
+
+    def _joint_log_chances(self, logits: Tensor) -> Tensor:
+        """Shaped (pixels, joint changes), in the order of `itertools.product`."""
+        per_channel = ops.log_softmax(ops.reshape(logits, (-1, len(self._changes), self.recipe.channels)), axis=1)
+        joint = per_channel[:, :, 0]
+        for channel in range(1, self.recipe.channels):
+            joint = ops.reshape(joint[:, :, None] + per_channel[:, None, :, channel], (joint.shape[0], -1))
+        return joint
+
+    def _results(self, cover: Tensor) -> Tensor:
+        """Every value that each pixel could take, shaped (pixels, joint changes, channels)."""
+        return ops.reshape(cover, (-1, 1, self.recipe.channels)) + self._joint_changes
+
+    def _costs(self, cover: Tensor, message: Tensor) -> Tensor:
+        """The decoder's loss plus the distortion, shaped (pixels, joint changes)."""
+        logits = self.decoder(self._results(cover)[None])[0]
+        decoding = ops.sum(bit_losses(logits, ops.reshape(message, (-1, 1, self.recipe.depth))), axis=-1)
+        # Charged from the start, distortion makes "change nothing" the best code.
+        charge = self.recipe.distortion_weight * ops.clip(4 * self.progress - 0.4, 0, 1)
+        return decoding + charge * np.square(self._joint_changes).sum(axis=1)
+
+    def _coding_loss(self, cover: Tensor) -> tuple[Tensor, Logs]:
+        message = self.draw_message(cover)
+        logits = self.encoder([cover, message])
+        cover, message = trim(cover, 1), trim(message, 1)
+        log_chances, costs = self._joint_log_chances(logits), self._costs(cover, message)
+
+        # This term is least when the encoder stakes all on one cheapest change. Alone it keeps the first that works,
+        # so for two thirds of the budget a teacher pulls the encoder toward every cheap change.
+        commitment = -ops.logsumexp(log_chances - costs, axis=-1)
+        teacher = ops.softmax(ops.sum(networks.forbidding(self._results(cover)), axis=-1) - _SHARPNESS * costs)
+        teaching = -ops.sum(ops.stop_gradient(teacher) * log_chances, axis=-1) * ops.relu(0.5 - 0.75 * self.progress)
+
+        change = networks.likeliest_change(logits, self.recipe)
+        wrong_bits = wrong_share(self.decoder(cover + change), message)
+        return ops.mean(commitment + teaching), {"psnr": psnr(ops.mean(ops.square(change))), "wrong_bits": wrong_bits}
+
+
+def _in_use(message: Tensor) -> Tensor:
+    return ops.abs(trim(message, 1)[..., :1])

@@ -1,0 +1,51 @@
+"""`stego demo`: hide a message in a sample photo, read it back from the file, and draw what changed."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ganash_tf.messages import capacity, decode, encode
+from pipelines import images, metrics, plots
+from pipelines.files import StrPath, check_output
+from pipelines.samples import sample_photo
+
+MESSAGE = "Meet me at the usual café at nine. Bring the map. ☕"
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    recovered: str
+    capacity: int
+    psnr: float
+    changed_pixels: int
+    pixels: int
+    encode_seconds: float
+    decode_seconds: float
+    stego_path: Path
+    picture_path: Path
+
+
+def demo(folder: StrPath = "stego-demo", *, force: bool = False) -> Demonstration:
+    """Write `cover.png`, `stego.png` and `comparison.png` into `folder`."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    cover_path, stego_path, picture_path = paths = [
+        Path(folder, f"{name}.png") for name in ("cover", "stego", "comparison")
+    ]
+    for path in paths:
+        check_output(path, force=force)
+    cover = sample_photo()
+    images.save(images.load(cover), cover_path)
+
+    started = time.perf_counter()
+    stego = encode(cover_path, MESSAGE, stego_path, force=force)
+    encoded = time.perf_counter()
+    recovered = decode(stego_path).decode()
+    times = encoded - started, time.perf_counter() - encoded
+
+    psnr, changed = metrics.psnr(cover, stego), int((cover != stego).any(axis=2).sum())
+    plots.difference(
+        cover, stego, f"{len(MESSAGE.encode())} bytes hidden in {changed} pixels, PSNR {psnr:.1f} dB", picture_path
+    )
+    return Demonstration(
+        recovered, capacity(cover), psnr, changed, cover[..., 0].size, *times, stego_path, picture_path
+    )

@@ -1,0 +1,40 @@
+"""From a salt and an optional password to the keys of one image."""
+
+import hashlib
+import unicodedata
+from dataclasses import dataclass
+
+from pipelines.errors import StegoError
+
+SALT_BYTES = 16
+
+
+@dataclass(frozen=True, repr=False)
+class Keys:
+    placement: bytes
+    header_mask: bytes
+    header_tag: bytes
+    body: bytes
+
+
+def password_bytes(password: str | None) -> bytes | None:
+    """One spelling for a password, however its accents were typed."""
+    if password is None:
+        return None
+    if not password:
+        raise StegoError("The password is empty. Give a real one, or none at all.")
+    try:
+        return unicodedata.normalize("NFC", password).encode()
+    except UnicodeEncodeError as error:
+        raise StegoError("The password is not valid Unicode text. Type it in a UTF-8 terminal.") from error
+
+
+def derive(salt: bytes, password: bytes | None) -> Keys:
+    if password is None:
+        root = b"public" + salt
+    else:
+        from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+
+        root = b"secret" + Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=64 * 1024).derive(password)
+    stream = hashlib.shake_256(b"stego ganash keys " + root).digest(128)
+    return Keys(*(stream[start : start + 32] for start in range(0, 128, 32)))

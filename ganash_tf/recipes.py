@@ -1,0 +1,97 @@
+"""GANash's presets, as data. A run stores its whole recipe, so editing a preset never changes an old run."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pipelines.errors import StegoError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    preset: str  # Also names the architecture.
+    steps: int
+    crop: int
+    batch_size: int
+    critic_rate: float
+    decoder_rate: float  # Zero leaves out the decoder's own step.
+    total_rate: float
+    distortion_weight: float
+    critic_weight: float
+    encoder_radius: int = 4
+    decoder_radius: int = 4
+    encoder_width: int = 32
+    decoder_width: int = 32
+    depth: int = 4
+    channels: int = 3
+
+    @property
+    def sparse(self) -> bool:
+        """Whether a pixel can carry bits while its neighbours stay untouched."""
+        return self.decoder_radius == 0
+
+
+PRESETS = {
+    # Distortion is in 8-bit units for the default preset, and on pixels scaled to -1..1 for the other two.
+    "default": Recipe(
+        "default",
+        steps=6000,
+        crop=12,
+        batch_size=16,
+        critic_rate=2e-3,
+        decoder_rate=1e-3,
+        total_rate=1e-2,
+        distortion_weight=0.5,
+        critic_weight=1.0,
+        encoder_radius=1,
+        decoder_radius=0,
+        encoder_width=64,
+        decoder_width=16,
+    ),
+    "paper": Recipe(
+        "paper",
+        steps=20000,
+        crop=40,
+        batch_size=4,
+        critic_rate=1e-5,
+        decoder_rate=1e-2,
+        total_rate=1e-5,
+        distortion_weight=1.0,
+        critic_weight=1.0,
+    ),
+    "steganogan": Recipe(
+        "steganogan",
+        steps=20000,
+        crop=40,
+        batch_size=4,
+        critic_rate=1e-4,
+        decoder_rate=0.0,
+        total_rate=1e-4,
+        distortion_weight=100.0,
+        critic_weight=1.0,
+    ),
+}
+
+# By (channels, depth): weights whose mix of a pixel's channels, modulo 2**depth, reaches every value with the least
+# squared change. The default networks see this mix as a phase.
+MIXES = {
+    (1, 1): (1,),
+    (1, 2): (1,),
+    (3, 1): (1, 1, 1),
+    (3, 2): (1, 1, 2),
+    (3, 3): (1, 2, 3),
+    (3, 4): (1, 2, 6),
+    (3, 5): (1, 4, 10),
+}
+
+
+def make_recipe(preset: str = "default", **choices: Any) -> Recipe:
+    if preset not in PRESETS:
+        raise StegoError(f"There is no preset {preset}. Choose from {', '.join(PRESETS)}.")
+    if choices.get("channels") == 1:
+        choices.setdefault("depth", 2)
+    recipe = replace(PRESETS[preset], **choices)
+    if (recipe.channels, recipe.depth) not in MIXES:
+        raise StegoError("--depth must be 1 to 5 for colour, and 1 or 2 for grey.")
+    if not recipe.critic_weight >= 0:
+        raise StegoError("--critic-weight cannot be negative.")
+    return recipe

@@ -1,0 +1,73 @@
+"""Starting Keras quietly, and the few things that differ between its backends."""
+
+import contextlib
+import io
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipelines.batches import array_batches, tf_batches
+from pipelines.files import write_bytes
+from pipelines.images import Pixels
+from pipelines.planning import Plan
+from pipelines.terminal import silenced
+
+if TYPE_CHECKING:
+    import keras
+
+    from pipelines.trainer import Trainer
+
+
+def start() -> str:
+    """Import Keras without its backend's start-up noise, and describe the device that will train."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    with silenced():
+        import keras
+
+        if on_tensorflow():
+            import tensorflow as tf
+
+            tf.get_logger().setLevel("ERROR")
+            gpus = tf.config.list_physical_devices("GPU")
+            gpu = tf.config.experimental.get_device_details(gpus[0]).get("device_name", "") if gpus else None
+        else:
+            import torch
+
+            gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
+    device = f"CPU ({os.cpu_count()} cores)" if gpu is None else f"GPU ({gpu})"
+    return f"{device}, Keras {keras.__version__} on {keras.backend.backend()}"
+
+
+def on_tensorflow() -> bool:
+    import keras
+
+    return bool(keras.backend.backend() == "tensorflow")
+
+
+def batches(plan: Plan[Any], seed: int) -> Iterator[Pixels]:
+    size, options = plan.recipe.batch_size, plan.options
+    if on_tensorflow():
+        return tf_batches(plan.training, size, seed, coworkers=options.coworkers, buffer=options.buffer)
+    return array_batches(plan.training, size, seed)
+
+
+def compiled_step(trainer: "Trainer") -> Callable[[Pixels], dict[str, Any]]:
+    if not on_tensorflow():
+        return trainer.train_step
+    import tensorflow as tf
+
+    return tf.function(trainer.train_step, jit_compile=trainer.prefers_xla)
+
+
+def export(model: "keras.Model", path: Path) -> None:
+    """Write a LiteRT file with built-in operators only, and with batch, height and width left free."""
+    import tensorflow as tf
+
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, path.name)
+        with silenced(), contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            model.export(draft, format="litert", target_spec={"supported_ops": [tf.lite.OpsSet.TFLITE_BUILTINS]})
+        write_bytes(path, draft.read_bytes())

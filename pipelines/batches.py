@@ -1,0 +1,98 @@
+"""Endless batches of random crops from image files, in memory that does not grow with the data set."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pipelines import images
+from pipelines.errors import StegoError
+from pipelines.images import Pixels
+from pipelines.terminal import notices
+
+# Decoding a file costs far more than a crop, so each gives many, and a shuffle mixes those of many files.
+_MOST_CROPS_PER_IMAGE = 256
+_SHUFFLED_CROPS = 4096
+
+
+@dataclass
+class Cropper:
+    """Cuts square crops from files, and remembers the files that it had to skip."""
+
+    files: Sequence[Path]
+    size: int
+    channels: int
+    skipped: set[int] = field(default_factory=set)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.size, self.size, self.channels
+
+    def crops(self, index: int, seed: int) -> Pixels:
+        """About one image's area in crops, each turned and flipped at random; none from an unusable file."""
+        pixels = self._read(index)
+        if pixels is None:
+            return np.empty((0, *self.shape), np.uint8)
+        random = np.random.default_rng(seed)
+        count = min(pixels.shape[0] * pixels.shape[1] // self.size**2, _MOST_CROPS_PER_IMAGE)
+        pixels = np.rot90(pixels, int(random.integers(4)))[:: random.choice([1, -1])]
+        windows = np.lib.stride_tricks.sliding_window_view(pixels, self.shape)[:, :, 0]
+        return windows[random.integers(windows.shape[0], size=count), random.integers(windows.shape[1], size=count)]
+
+    def require_usable_file(self) -> None:
+        if all(self._read(index) is None for index in range(len(self.files))):
+            raise StegoError(f"None of the images is readable and at least {self.size}×{self.size}. Use other data.")
+
+    def _read(self, index: int) -> Pixels | None:
+        if index in self.skipped:
+            return None
+        try:
+            pixels = images.load(self.files[index]).pixels
+            if min(pixels.shape[:2]) < self.size:
+                raise StegoError(f"{self.files[index]} is smaller than {self.size}×{self.size}.")
+        except StegoError as error:
+            self.skipped.add(index)
+            notices.warning("Skipped: %s", error)
+            return None
+        return images.with_channels(pixels, self.channels)
+
+
+def _visits(file_count: int, seed: int) -> Iterator[tuple[int, int]]:
+    """Every file once per epoch, each visit with a seed of its own."""
+    random = np.random.default_rng(seed)
+    while True:
+        for index in random.permutation(file_count):
+            yield int(index), int(random.integers(2**62))
+
+
+def tf_batches(cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, buffer: int) -> Iterator[Pixels]:
+    """tf.data: `coworkers` threads decode and crop, and `buffer` batches wait ready."""
+    import tensorflow as tf
+
+    def crops(index: tf.Tensor, visit_seed: tf.Tensor) -> tf.Tensor:
+        found = tf.numpy_function(lambda i, s: cropper.crops(int(i), int(s)), [index, visit_seed], tf.uint8)
+        return tf.ensure_shape(found, (None, *cropper.shape))
+
+    count = len(cropper.files)
+    indices = tf.data.Dataset.range(count).shuffle(count, seed=seed).repeat()
+    visits = tf.data.Dataset.zip(indices, tf.data.Dataset.random(seed=seed))
+    dataset = (
+        visits.map(crops, num_parallel_calls=coworkers)
+        .unbatch()
+        .shuffle(_SHUFFLED_CROPS, seed=seed)
+        .batch(batch_size, drop_remainder=True)
+        .prefetch(buffer)
+    )
+    return iter(dataset)
+
+
+def array_batches(cropper: Cropper, batch_size: int, seed: int) -> Iterator[Pixels]:
+    """The same stream in NumPy alone, for machines without TensorFlow."""
+    random = np.random.default_rng(seed)
+    stream = (crop for visit in _visits(len(cropper.files), seed) for crop in cropper.crops(*visit))
+    while True:
+        pool = random.permutation(np.stack(list(itertools.islice(stream, _SHUFFLED_CROPS))))
+        for start in range(0, len(pool) - batch_size + 1, batch_size):
+            yield pool[start : start + batch_size]

@@ -1,0 +1,94 @@
+"""`compare`: how far stegos differ from their covers, for two images or two folders."""
+
+import os
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipelines import images, metrics, plots
+from pipelines.datasets import image_files
+from pipelines.errors import StegoError
+from pipelines.files import StrPath, check_output
+from pipelines.images import ImageSource, Pixels
+from pipelines.metrics import Difference
+from pipelines.parallel import map_on_all_cores
+from pipelines.terminal import notices
+
+
+@dataclass(frozen=True)
+class Comparison:
+    cover: str
+    stego: str
+    difference: Difference
+
+
+def compare(
+    cover: ImageSource, stego: ImageSource, *, plot: StrPath | None = None, force: bool = False
+) -> list[Comparison]:
+    """One result for each pair. `plot` is a PNG to draw; for folders it shows the pair with the lowest PSNR."""
+    pairs = _pairs(cover, stego)
+    if plot is not None:
+        if Path(plot).suffix.lower() != ".png":
+            raise StegoError(f"{plot} must end in .png.")
+        check_output(plot, force=force, inputs=[image for pair in pairs for image in pair])
+    results = [_compare(pairs[0])] if len(pairs) == 1 else map_on_all_cores(_compare, pairs, "Comparing")
+    if plot is not None:
+        worst, pair = min(zip(results, pairs, strict=True), key=lambda item: item[0].difference.psnr)
+        found = worst.difference
+        title = f"{Path(worst.stego).name}: PSNR {found.psnr:.1f} dB, {found.changed:.2%} of samples changed"
+        plots.difference(*_load_pair(pair)[2:], title, plot)
+    return results
+
+
+def mean_difference(results: list[Comparison]) -> Difference:
+    """Each measure's mean over the pairs for which it is defined."""
+    columns = np.array([astuple(result.difference) for result in results]).T
+    defined = [column[~np.isnan(column)] for column in columns]
+    return Difference(*(float(column.mean()) if column.size else np.nan for column in defined))
+
+
+def match_files(cover_folder: StrPath, stego_folder: StrPath) -> list[tuple[Path, Path]]:
+    """Files with the same path below each folder, whatever their extensions."""
+    covers, stegos = _by_stem(Path(cover_folder)), _by_stem(Path(stego_folder))
+    matched = [(path, stegos[stem]) for stem, path in covers.items() if stem in stegos]
+    if not matched:
+        raise StegoError(f"No file in {cover_folder} shares its name with one in {stego_folder}. Name each pair alike.")
+    for stem in sorted(covers.keys() ^ stegos.keys()):
+        notices.warning("Skipped %s: it has no partner.", covers.get(stem) or stegos[stem])
+    return matched
+
+
+def _by_stem(folder: Path) -> dict[Path, Path]:
+    found: dict[Path, Path] = {}
+    for path in image_files(folder):
+        other = found.setdefault(path.relative_to(folder).with_suffix(""), path)
+        if other != path:
+            raise StegoError(f"{other} and {path} differ only in their extension. Remove or rename one.")
+    return found
+
+
+def _pairs(cover: ImageSource, stego: ImageSource) -> list[tuple[ImageSource, ImageSource]]:
+    folders = [image for image in (cover, stego) if isinstance(image, str | os.PathLike) and Path(image).is_dir()]
+    if len(folders) == 1:
+        raise StegoError(f"Only {folders[0]} is a folder. Give two images or two folders.")
+    return [*match_files(*folders)] if folders else [(cover, stego)]
+
+
+def _load_pair(pair: tuple[ImageSource, ImageSource]) -> tuple[str, str, Pixels, Pixels]:
+    cover, stego = map(images.load, pair)
+    if cover.pixels.shape[:2] != stego.pixels.shape[:2]:
+        sizes = ["{1}×{0}".format(*picture.pixels.shape) for picture in (cover, stego)]
+        raise StegoError(f"{cover.name} is {sizes[0]} but {stego.name} is {sizes[1]}. A pair must have one size.")
+    channels = max(cover.channels, stego.channels)
+    return (
+        cover.name,
+        stego.name,
+        images.with_channels(cover.pixels, channels),
+        images.with_channels(stego.pixels, channels),
+    )
+
+
+def _compare(pair: tuple[ImageSource, ImageSource]) -> Comparison:
+    cover_name, stego_name, cover, stego = _load_pair(pair)
+    return Comparison(cover_name, stego_name, metrics.difference(cover, stego))

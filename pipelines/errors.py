@@ -1,0 +1,13 @@
+"""The failures that users can act on."""
+
+
+class StegoError(Exception):
+    """Bad input or a refused request. The message is one line with the cause and the way out."""
+
+
+class NoMessageError(StegoError):
+    """The image holds nothing that this model and password can read."""
+
+
+class TooLongError(StegoError):
+    """The message does not fit in the cover."""

@@ -1,0 +1,52 @@
+"""A run's logged scalars, kept as CSV, TensorBoard events and a plot."""
+
+import csv
+import io
+from statistics import fmean
+
+from pipelines import plots, runs
+from pipelines.files import write_bytes
+from pipelines.runs import Run
+
+
+class History:
+    """Each row is the mean of the steps since the row before."""
+
+    def __init__(self, run: Run, last_step: int) -> None:
+        from tensorboard.summary import Writer
+
+        self._folder = run.folder
+        self._events = Writer(str(run.folder / runs.TENSORBOARD))
+        self._pending: list[dict[str, float]] = []
+        self.rows: list[dict[str, float]] = []
+        if (run.folder / runs.LOG).exists():
+            with open(run.folder / runs.LOG, newline="") as file:
+                rows = [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+            # Rows past the checkpoint belong to steps that will be taken again.
+            self.rows = [row for row in rows if row["step"] <= last_step]
+
+    def add(self, logs: dict[str, float]) -> None:
+        self._pending.append(logs)
+
+    def end_row(self, step: int, seconds: float) -> dict[str, float]:
+        if not self._pending:
+            return {}
+        means = {name: fmean(logs[name] for logs in self._pending) for name in self._pending[0]}
+        self._pending.clear()
+        self.rows.append({"step": step, "seconds": seconds, **means})
+        for name, value in means.items():
+            self._events.add_scalar(name, value, step)
+        return means
+
+    def save(self) -> None:
+        if self.rows:
+            text = io.StringIO()
+            table = csv.writer(text, lineterminator="\n")
+            table.writerow(self.rows[0])
+            table.writerows([f"{value:.7g}" for value in row.values()] for row in self.rows)
+            write_bytes(self._folder / runs.LOG, text.getvalue().encode())
+
+    def close(self) -> None:
+        self._events.close()
+        if self.rows:
+            plots.curves(self.rows, self._folder / runs.CURVES)

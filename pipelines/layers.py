@@ -1,0 +1,21 @@
+"""Keras layers that several models use."""
+
+import keras
+import numpy as np
+from keras import ops
+
+from pipelines.trainer import Tensor
+
+
+class FixedFilter(keras.Layer):
+    """A valid convolution whose kernel is part of the design, not learned. A matrix stands for a 1×1 kernel."""
+
+    def __init__(self, kernel: np.ndarray) -> None:
+        super().__init__()
+        self._kernel = np.array(kernel, np.float32, ndmin=4)
+
+    def call(self, image: Tensor) -> Tensor:
+        return ops.conv(image, ops.convert_to_tensor(self._kernel))
+
+    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return shape[0], None, None, self._kernel.shape[-1]

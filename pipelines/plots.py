@@ -1,0 +1,63 @@
+"""The pictures that commands draw."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipelines.files import StrPath, atomic_write
+from pipelines.images import Pixels, to_pillow
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PANEL_PIXELS = 512
+
+
+def _figure(columns: int, rows: int, size: tuple[float, float]) -> tuple["Figure", list]:  # type: ignore[type-arg]
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def _save(figure: "Figure", path: StrPath) -> None:
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png", dpi=110)
+
+
+def curves(rows: Sequence[dict[str, float]], path: StrPath) -> None:
+    """One panel for each logged scalar, against the step."""
+    names = [name for name in rows[0] if name not in ("step", "seconds")]
+    figure, panels = _figure(3, math.ceil(len(names) / 3), (4, 2.8))
+    for panel, name in zip(panels, names, strict=False):
+        panel.plot([row["step"] for row in rows], [row[name] for row in rows], marker="." if len(rows) < 20 else "")
+        panel.set(title=name.replace("_", " "), xlabel="step")
+        panel.grid(alpha=0.3)
+    for panel in panels[len(names) :]:
+        panel.remove()
+    _save(figure, path)
+
+
+def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath) -> None:
+    """Cover, stego and their amplified difference, from (height, width, channels) arrays."""
+    height, width = cover.shape[:2]
+    factor = max(1, max(height, width) // _PANEL_PIXELS)
+    change = np.maximum(cover, stego) - np.minimum(cover, stego)
+    # The largest change of each block, as a mean would hide a short message's few changed pixels.
+    for axis, size in enumerate((height, width)):
+        change = np.maximum.reduceat(change, np.arange(0, size, factor), axis=axis)
+    gain = 255 // int(np.percentile(change[change > 0], 99)) if change.any() else 1
+    shown = {
+        "Cover": to_pillow(cover).reduce(factor),
+        "Stego": to_pillow(stego).reduce(factor),
+        f"Difference × {gain}": np.minimum(change.astype(np.uint16) * gain, 255).astype(np.uint8),
+    }
+    figure, panels = _figure(3, 1, (5, 0.8 + 5 * min(max(height / width, 0.2), 1.5)))
+    for panel, (name, image) in zip(panels, shown.items(), strict=True):
+        panel.imshow(image, cmap="gray", vmin=0, vmax=255)
+        panel.set_title(name)
+        panel.set_axis_off()
+    figure.suptitle(title, parse_math=False)
+    _save(figure, path)

@@ -1,0 +1,134 @@
+"""The one training loop: budget, progress, logs, checkpoints and export, for any `Trainer`."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from pipelines import backend, checkpoints
+from pipelines.errors import StegoError
+from pipelines.history import History
+from pipelines.planning import Plan
+from pipelines.runs import Run
+from pipelines.terminal import notices, progress_bar, silenced
+from pipelines.trainer import Trainer
+
+CHECKPOINT_SECONDS = 30.0
+_LOGGED_ROWS = 200
+_MOST_HELD_OUT_PIXELS = 2**19
+
+
+def train(plan: Plan[Any], build: Callable[[], Trainer]) -> Run:
+    """Carry out a plan with the trainer that `build` makes, and return the finished run."""
+    device = backend.start()
+    notices.info("Training on %s.", device)
+    keras.utils.set_random_seed(plan.seed)
+    trainer, run = build(), plan.run
+    step, seconds = checkpoints.restore_checkpoint(trainer, run) if plan.options.resume else (0, 0.0)
+    plan.prepare_folder()
+    if plan.options.resume:
+        notices.info("Resuming from step %d.", step)
+    else:
+        checkpoints.save_checkpoint(trainer, run, step, seconds)
+
+    loop = _Loop(plan, trainer, step, seconds)
+    loop.run()
+
+    result = {"steps": loop.step, "seconds": round(loop.seconds, 1), "device": device, **_assess(plan, trainer)}
+    if skipped := len(plan.training.skipped) + len(plan.held_out.skipped):
+        notices.warning("Files skipped: %d.", skipped)
+    checkpoints.save_weights(trainer, run)
+    for name, model in trainer.exports().items():
+        if backend.on_tensorflow():
+            backend.export(model, run.export_path(name))
+        else:
+            run.export_path(name).unlink(missing_ok=True)
+            notices.warning("To export the %s network, run this with --resume on the TensorFlow backend.", name)
+    run.config["result"] = result
+    run.save_config()
+    return run
+
+
+def _assess(plan: Plan[Any], trainer: Trainer) -> dict[str, float]:
+    """The trainer's scores on crops of files that it never trained on."""
+    cropper = plan.held_out
+    found = [cropper.crops(index, seed=index) for index in range(len(cropper.files))]
+    if sum(map(len, found)) < 2:
+        notices.info("There are too few images to hold any out, so the run has no scores.")
+        return {}
+    crops = np.random.default_rng(0).permutation(np.concatenate(found))[: _MOST_HELD_OUT_PIXELS // cropper.size**2]
+    return {f"held_out_{name}": round(value, 5) for name, value in trainer.assess(crops).items()}
+
+
+class _Loop:
+    def __init__(self, plan: Plan[Any], trainer: Trainer, step: int, seconds: float) -> None:
+        self.plan, self.trainer, self.step, self.seconds = plan, trainer, step, seconds
+        self.history = History(plan.run, step)
+        self.saved_step, self.saved_seconds = step, seconds
+
+    @property
+    def progress(self) -> float:
+        return self.plan.progress(self.step, self.seconds)
+
+    def run(self) -> None:
+        try:
+            self._take_steps()
+        except KeyboardInterrupt:
+            self._save()
+            notices.warning("Stopped at step %d. Pass --resume to go on.", self.step)
+            raise
+        else:
+            self._save()
+        finally:
+            self.history.close()
+
+    def _take_steps(self) -> None:
+        # A resumed run must not replay the batches that it began with.
+        batches = backend.batches(self.plan, self.plan.seed + self.step)
+        train_step = backend.compiled_step(self.trainer)
+        first_step, row = self.step, int(self.progress * _LOGGED_ROWS)
+        started = time.monotonic() - self.seconds
+        with progress_bar() as bar:
+            task = bar.add_task("Training", total=1, detail="")
+            while self.progress < 1:
+                self.trainer.progress.assign(self.progress)
+                batch, waited = _timed(lambda: next(batches))
+                if self.step == first_step:
+                    with silenced():  # The first call compiles, and XLA says so.
+                        logs = train_step(batch)
+                else:
+                    logs = train_step(batch)
+                scalars = {name: float(ops.convert_to_numpy(value)) for name, value in logs.items()}
+                if not all(map(math.isfinite, scalars.values())):
+                    raise self._diverged()
+                self.history.add({**scalars, "input_wait_ms": 1000 * waited})
+                self.step, self.seconds = self.step + 1, time.monotonic() - started
+                if int(self.progress * _LOGGED_ROWS) > row:
+                    row = int(self.progress * _LOGGED_ROWS)
+                    means = self.history.end_row(self.step, self.seconds)
+                    detail = "  ".join(f"{name} {means[name]:.3g}" for name in self.trainer.headline)
+                    bar.update(task, completed=self.progress, detail=f"step {self.step}  {detail}")
+                if self.seconds - self.saved_seconds > CHECKPOINT_SECONDS:
+                    self._save()
+
+    def _save(self) -> None:
+        self.history.end_row(self.step, self.seconds)
+        if not checkpoints.save_checkpoint(self.trainer, self.plan.run, self.step, self.seconds):
+            raise self._diverged()
+        self.history.save()
+        self.saved_step, self.saved_seconds = self.step, self.seconds
+
+    def _diverged(self) -> StegoError:
+        return StegoError(
+            f"Training diverged at step {self.step + 1}. The checkpoint from step {self.saved_step} is intact: "
+            "pass --resume to go on from it, or start again with another --seed."
+        )
+
+
+def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return call(), time.perf_counter() - started
