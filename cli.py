@@ -8,6 +8,7 @@ import functools
 import json
 import math
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,8 @@ def main() -> None:
     """Hide text, files and pictures in photos."""
     # NumPy's BLAS would start a thread for each core on import, and nothing here needs them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Pillow warns about oddities in users' files that are either harmless or reported as errors.
+    warnings.filterwarnings("ignore", module="PIL")
 
 
 def _command(example: str, name: str | None = None, group: click.Group = main) -> Callable[[Command], click.Command]:

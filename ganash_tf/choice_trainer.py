@@ -17,7 +17,11 @@ from pipelines.trainer import Logs, Tensor, psnr, trim
 
 # Scoring every change is the costly part, so only a band of each crop gets it.
 _SCORED_ROWS = 3
-_SHARPNESS = 4.0  # How strongly a lower cost is preferred.
+# How strongly a lower cost is preferred.
+_TEACHER_SHARPNESS = 4.0
+_STEERING_SHARPNESS = 32.0
+_SPREAD_COLOURS = 512
+_SINKHORN_ROUNDS = 8
 
 
 class ChoiceTrainer(TripletTrainer):
@@ -27,6 +31,7 @@ class ChoiceTrainer(TripletTrainer):
         super().__init__(recipe, seed)
         self._changes = networks.changes(recipe)
         self._joint_changes = np.array(list(itertools.product(self._changes, repeat=recipe.channels)))
+        self._messages = np.array(list(itertools.product((-1, 1), repeat=recipe.depth)), np.float32)
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
         return self.adam(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
@@ -44,8 +49,19 @@ class ChoiceTrainer(TripletTrainer):
     def total_loss(self, cover: Tensor, message: Tensor) -> tuple[Tensor, Logs]:
         coding, logs = self._coding_loss(self._with_hard_cases(cover[:, : _SCORED_ROWS + 2]))
         adversarial = self.adversarial_loss(*self.score(trim(cover, 1), self._steerable_stego(cover, message)))
-        loss = coding + self.recipe.critic_weight * adversarial
+        # First the code forms, then distortion is charged, and only then has the critic equals to choose between.
+        forming, steering = ops.relu(1 - 5 * self.progress), ops.clip(10 * self.progress - 3.5, 0, 1)
+        loss = coding + forming * self._spreading_loss() + steering * self.recipe.critic_weight * adversarial
         return loss, {"loss": loss, **logs}
+
+    def _spreading_loss(self) -> Tensor:
+        """Shares the symbols out evenly among colours. Left alone, the decoder may settle without some symbol."""
+        colours = ops.floor(256 * self.uniform(1, _SPREAD_COLOURS, 1, self.recipe.channels))
+        losses = ops.sum(bit_losses(self.decoder(colours)[0], self._messages), axis=-1)
+        target = -2 * ops.stop_gradient(losses)
+        for _ in range(_SINKHORN_ROUNDS):
+            target = ops.log_softmax(ops.log_softmax(target, axis=0), axis=1)
+        return ops.mean(ops.sum(ops.exp(target) * losses, axis=1))
 
     def _steerable_stego(self, cover: Tensor, message: Tensor) -> Tensor:
         """The real stego, with a gradient that only moves the encoder between changes that are about equally good.
@@ -54,7 +70,7 @@ class ChoiceTrainer(TripletTrainer):
         """
         logits = self.encoder([cover, message])
         costs = ops.stop_gradient(self._costs(trim(cover, 1), trim(message, 1)))
-        chances = ops.softmax(self._joint_log_chances(logits) - _SHARPNESS * costs)
+        chances = ops.softmax(self._joint_log_chances(logits) - _STEERING_SHARPNESS * costs)
         hard = networks.likeliest_change(logits, self.recipe)
         mean = ops.reshape(ops.matmul(chances, self._joint_changes), hard.shape)
         return trim(cover, 1) + (mean + ops.stop_gradient(hard - mean)) * _in_use(message)
@@ -97,7 +113,7 @@ class ChoiceTrainer(TripletTrainer):
         # This term is least when the encoder stakes all on one cheapest change. Alone it keeps the first that works,
         # so for two thirds of the budget a teacher pulls the encoder toward every cheap change.
         commitment = -ops.logsumexp(log_chances - costs, axis=-1)
-        teacher = ops.softmax(ops.sum(networks.forbidding(self._results(cover)), axis=-1) - _SHARPNESS * costs)
+        teacher = ops.softmax(ops.sum(networks.forbidding(self._results(cover)), axis=-1) - _TEACHER_SHARPNESS * costs)
         teaching = -ops.sum(ops.stop_gradient(teacher) * log_chances, axis=-1) * ops.relu(0.5 - 0.75 * self.progress)
 
         change = networks.likeliest_change(logits, self.recipe)

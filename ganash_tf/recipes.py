@@ -34,14 +34,14 @@ PRESETS = {
     # Distortion is in 8-bit units for the default preset, and on pixels scaled to -1..1 for the other two.
     "default": Recipe(
         "default",
-        steps=6000,
+        steps=5000,
         crop=12,
         batch_size=16,
         critic_rate=2e-3,
         decoder_rate=1e-3,
         total_rate=1e-2,
         distortion_weight=0.5,
-        critic_weight=1.0,
+        critic_weight=5.0,
         encoder_radius=1,
         decoder_radius=0,
         encoder_width=64,

@@ -72,7 +72,7 @@ def _download(archive: Archive, folder: Path, bar: "Progress") -> Path:
     try:
         pooch.HTTPDownloader(progressbar=_DownloadProgress(bar), chunk_size=2**20)(archive.url, str(path), None)
     except OSError as error:  # Every error of requests is one.
-        cause = error.strerror or type(error).__name__
+        cause = getattr(getattr(error, "response", None), "status_code", error.strerror or type(error).__name__)
         raise StegoError(f"Could not download {archive.url} ({cause}). Check the connection and try again.") from error
     if archive.sha256 is None:
         notices.info("No checksum is published for this archive, so only its own CRCs are checked.")

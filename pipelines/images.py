@@ -191,6 +191,9 @@ def _to_picture(image: Image.Image, name: str, upright: bool) -> Picture:
         changes.append("its samples are scaled to 8 bits")
     if image.mode == "F":
         raise StegoError(f"{name} has floating-point samples. Save it with 8 or 16 bits first.")
+    if stored in ("L;2", "L;4") and "transparency" in image.info:
+        # Pillow stretches such samples to 8 bits, but not the value that marks them transparent.
+        image.info["transparency"] *= 255 // (2 ** int(stored[-1]) - 1)
     if upright:
         ImageOps.exif_transpose(image, in_place=True)
     tags: dict[str, Any] = {

@@ -1,0 +1,160 @@
+"""The commands that hide and recover bytes, as real processes."""
+
+import json
+import os
+import pty
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import STEGO, random_bytes, refused, stego
+from PIL import Image
+
+import cli
+import ganash_tf
+
+
+def on_terminal(*arguments, answers=()):
+    """What a command shows on a terminal of its own, with each answer typed after a prompt."""
+    parent, child = pty.openpty()
+    process = subprocess.Popen([*STEGO, *arguments], stdin=child, stdout=child, stderr=child, start_new_session=True)
+    os.close(child)
+    shown, answers = b"", list(answers)
+    try:
+        while piece := os.read(parent, 4096):
+            shown += piece
+            if answers and shown.endswith(b": "):
+                os.write(parent, answers.pop(0) + b"\n")
+    except OSError:  # How Linux says that the other side has closed.
+        pass
+    os.close(parent)
+    return process.wait(), shown.decode()
+
+
+def test_encode_then_bare_decode(cover):
+    (notice,) = stego("encode", "--image", cover, "--text", "msg").stderr.decode().splitlines()
+    assert "anyone with this tool can read" in notice
+    done = stego("decode")
+    assert (done.stdout, done.stderr) == (b"msg", b"")
+
+
+def test_files_and_standard_input(cover):
+    message = b"\xef\xbb\xbfline\r\n\0" + random_bytes(2000)
+    Path("letter").write_bytes(message)
+    stego("encode", "--image", cover, "--file", "letter", "-o", "a.PNG")
+    stego("encode", "--image", cover, "--file", "-", "-o", "b.png", stdin=message)
+    assert stego("decode", "--image", "a.PNG").stdout == message
+    stego("decode", "--image", "b.png", "-o", "copy")
+    assert Path("copy").read_bytes() == message
+    assert Path("copy").stat().st_mode & 0o077 == 0
+
+
+def test_password_is_the_same_from_a_windows_file_the_environment_and_the_keyboard(cover):
+    Path("password.txt").write_bytes("\ufeffcafe\u0301 \r\n".encode())
+    assert stego("encode", "--image", cover, "--text", "hi", "--password-file", "password.txt").stderr == b""
+    assert stego("decode", env={"STEGO_PASSWORD": "caf\u00e9 "}).stdout == b"hi"
+    assert on_terminal("decode", "--ask-password", answers=["café ".encode()]) == (0, "Password: \r\nhi\r\n")
+    assert "password may be wrong" in refused("decode", env={"STEGO_PASSWORD": "cafe"})
+
+
+def test_mistyped_password_is_caught(cover):
+    status, shown = on_terminal("encode", "--image", cover, "--text", "x", "--ask-password", answers=[b"one", b"two"])
+    assert (status, Path("stego.png").exists()) == (1, False)
+    assert "differ" in shown
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"\n", "empty"), ("pw".encode("utf-16"), "UTF-8"), (b"one\ntwo\n", "single line")]
+)
+def test_unclear_password_files_are_refused(cover, content, cause):
+    Path("password.txt").write_bytes(content)
+    assert cause in refused("encode", "--image", cover, "--text", "x", "--password-file", "password.txt")
+
+
+def test_a_terminal_gets_only_text(small):
+    ganash_tf.encode(small, "a\x1b[2Jb\tc\nd\u202e", "text.png")
+    ganash_tf.encode(small, b"\xff\xfe", "binary.png")
+    assert on_terminal("decode", "--image", "text.png") == (0, "a\\x1b[2Jb\tc\r\nd\\u202e\r\n")
+    status, shown = on_terminal("decode", "--image", "binary.png")
+    assert status == 1
+    assert "-o FILE" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("encode --image cover.png --file long.bin", "needs 99999 bytes"),
+        ("encode --image tiny.png --text x", "too small"),
+        ("capacity --image tiny.png", "too small"),
+        ("encode --image long.bin --text x", "not an image"),
+        ("encode --image missing.png --text x", "No such file"),
+        ("encode --image cover.png --file missing.txt", "No such file"),
+        ("encode --image cover.png --text x -o x.JPG", "PNG"),
+        ("encode --image cover.png --text x -o x.gif", "PNG"),
+        ("encode --image cover.png --text x -o tiny.png", "--force"),
+        ("encode --image cover.png --text x -o cover.png --force", "also an input"),
+        ("encode --image cover.png --file tiny.png -o tiny.png --force", "also an input"),
+        ("encode --image cover.png --text x -o no/x.png", "does not exist"),
+        ("encode --image cover.png --text x --model .", "not a run"),
+        ("decode --image cover.png -o out.txt", "No message"),
+        ("decode --image tiny.png", "No message"),
+        ("decode --image \x1b[2J.png", "\\x1b[2J.png"),
+    ],
+)
+def test_bad_input_gets_one_line(cover, arguments, cause):
+    Path("long.bin").write_bytes(random_bytes(99999))
+    Image.fromarray(np.zeros((4, 4, 3), np.uint8)).save("tiny.png")
+    assert cause in refused(*arguments.split())
+
+
+def test_wrong_usage_exits_with_two(cover):
+    for arguments in ([], ["--text", "a", "--file", "b"]):
+        assert b"either --text or --file" in stego("encode", "--image", cover, *arguments, status=2).stderr
+
+
+def test_write_that_runs_out_of_room_keeps_the_old_output(cover):
+    Path("stego.png").write_bytes(b"old")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    assert "Cannot write" in refused("encode", "--image", cover, "--text", "x", "--force", preexec_fn=limit)
+    assert Path("stego.png").read_bytes() == b"old"
+
+
+def test_closed_pipe_is_quiet(small):
+    ganash_tf.encode(small, bytes(10**6), "stego.png")
+    process = subprocess.Popen([*STEGO, "decode"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+def test_capacity(cover, small):
+    assert json.loads(stego("capacity", "--image", cover, "--json").stdout)["bytes"] == ganash_tf.capacity(small)
+
+
+def test_demo():
+    assert "usual café" in stego("demo").stdout.decode()
+    assert sorted(os.listdir("stego-demo")) == ["comparison.png", "cover.png", "stego.png"]
+    assert "--force" in refused("demo")
+
+
+def test_each_command_shows_an_example():
+    for name in cli.main.commands.keys() - {"data"}:
+        assert f"  stego {name}".encode() in stego(name, "--help").stdout
+
+
+def test_only_training_imports_tensorflow(cover, photos):
+    script = f"""
+import sys, cli
+for command in ["demo", "capacity --image cover.png", "encode --image cover.png --text x", "decode -o message",
+                "hide --image cover.png --secret cover.png --force", "reveal", "data list",
+                "compare --cover cover.png --stego stego.png --plot plot.png",
+                "make-pairs --covers {photos} --embedder ganash:1 -o pairs"]:
+    cli.main(command.split(), standalone_mode=False)
+print({{"tensorflow", "keras", "tensorboard"}} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).endswith(b"set()\n")

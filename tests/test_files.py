@@ -1,0 +1,44 @@
+"""Outputs appear whole or not at all."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from pipelines.errors import StegoError
+from pipelines.files import atomic_folder, atomic_write, check_output, write_bytes
+
+
+def test_interrupted_write_keeps_the_old_file():
+    Path("out").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_write("out") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert os.listdir() == ["out"]
+    assert Path("out").read_bytes() == b"old"
+
+
+def test_interrupted_folder_keeps_the_old_one():
+    Path("out/old").mkdir(parents=True)
+    with pytest.raises(KeyboardInterrupt), atomic_folder("out") as folder:
+        (folder / "new").touch()
+        raise KeyboardInterrupt
+    assert list(Path().rglob("*")) == [Path("out"), Path("out/old")]
+
+
+def test_replacing_follows_a_link_and_keeps_permissions():
+    Path("real").touch(0o640)
+    Path("link").symlink_to("real")
+    write_bytes("link", b"new")
+    assert Path("real").read_bytes() == b"new"
+    assert Path("real").stat().st_mode & 0o777 == 0o640
+
+
+def test_special_files_and_inputs_are_never_replaced():
+    os.mkfifo("pipe")
+    Path("input").touch()
+    Path("alias").symlink_to("input")
+    with pytest.raises(StegoError, match="regular file"):
+        check_output("pipe", force=True)
+    with pytest.raises(StegoError, match="also an input"):
+        check_output("alias", force=True, inputs=["input"])
