@@ -20,6 +20,7 @@ from pipelines.errors import StegoError
 from pipelines.terminal import escape, show_notices
 
 if TYPE_CHECKING:
+    from pipelines.planning import TrainingOptions
     from pipelines.runs import Run
 
 Command = Callable[..., None]
@@ -47,7 +48,7 @@ class _Stego(click.Group):
 @click.group(cls=_Stego, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="stego")
 def main() -> None:
-    """Hide text, files and pictures in photos."""
+    """Hide text, files and pictures in photos, and train detectors that find them."""
     # NumPy's BLAS would start a thread for each core on import, and nothing here needs them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Pillow warns about oddities in users' files that are either harmless or reported as errors.
@@ -87,11 +88,7 @@ password_options = _options(
         "--password-file", type=PATH, help=f"Read the password from a file. Or set {streams.PASSWORD_VARIABLE}."
     ),
 )
-training_options = _options(
-    click.option("--data", multiple=True, metavar="DATA...", help="Folders of images, or data sets by name."),
-    click.argument("more_data", nargs=-1, metavar=""),
-    click.option("-o", "--output", type=PATH, required=True, metavar="RUN", help="The run folder to write."),
-    click.option("--grey", is_flag=True, help="Train a one-channel model."),
+runner_options = _options(
     click.option("--steps", type=click.IntRange(1), help="Stop after this many steps.  [default: the preset's]"),
     click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this many minutes."),
     seed_option,
@@ -101,6 +98,13 @@ training_options = _options(
     force_option,
     json_option,
 )
+training_options = _options(
+    click.option("--data", multiple=True, metavar="DATA...", help="Folders of images, or data sets by name."),
+    click.argument("more_data", nargs=-1, metavar=""),
+    click.option("-o", "--output", type=PATH, required=True, metavar="RUN", help="The run folder to write."),
+    click.option("--grey", is_flag=True, help="Train a one-channel model."),
+    runner_options,
+)
 
 
 def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
@@ -109,15 +113,20 @@ def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
     return streams.read_password(ask=ask, file=file, confirm=confirm)
 
 
-def _train(train: Callable[..., "Run"], arguments: dict[str, Any]) -> None:
+def _training_options(arguments: dict[str, Any]) -> "TrainingOptions":
+    """Takes the runner's options out of `arguments`."""
     from dataclasses import fields
 
     from pipelines.planning import TrainingOptions
 
+    return TrainingOptions(**{field.name: arguments.pop(field.name) for field in fields(TrainingOptions)})
+
+
+def _train(train: Callable[..., "Run"], arguments: dict[str, Any]) -> None:
     data, as_json = arguments.pop("data") + arguments.pop("more_data"), arguments.pop("as_json")
     if not data and not arguments["resume"]:
         raise click.UsageError("Missing option '--data'.")
-    options = TrainingOptions(**{field.name: arguments.pop(field.name) for field in fields(TrainingOptions)})
+    options = _training_options(arguments)
     run = train(data, options=options, **arguments)
     result = {"run": str(run.folder), **run.config["result"]}
     if as_json:
@@ -246,6 +255,32 @@ def reveal(image: Path, output: Path, model: Path | None, force: bool) -> None:
     _say(str(output))
 
 
+@_command("detect suspect.png downloads/")
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
+@model_option
+@json_option
+def detect(paths: tuple[Path, ...], model: Path | None, as_json: bool) -> None:
+    """Say which images seem to hide something."""
+    from dataclasses import asdict
+
+    import glsnet_tf
+
+    verdicts = glsnet_tf.detect(paths, model=model)
+    scored = [verdict for verdict in verdicts if verdict.error is None]
+    if as_json:
+        for verdict in scored:
+            _say_json({name: value for name, value in asdict(verdict).items() if name != "error"})
+    elif scored:
+        _say("score  verdict      image")
+        for verdict in scored:
+            note = "" if verdict.familiar else "  (unlike the training covers: unreliable)"
+            _say(f"{verdict.score:.3f}  {'stego' if verdict.stego else 'not flagged':11}  {escape(verdict.path)}{note}")
+    for verdict in verdicts:
+        if verdict.error:
+            click.echo(f"Error: {escape(verdict.error)}", err=True)
+    click.get_current_context().exit(int(len(scored) < len(verdicts)))
+
+
 @_command("compare --cover photo.jpg --stego stego.png --plot changes.png")
 @click.option("--cover", type=PATH, required=True, help="An image, or a folder of them.")
 @click.option("--stego", type=PATH, required=True, help="Its stego, or a folder with the same names.")
@@ -349,6 +384,33 @@ def train_baluja(**arguments: Any) -> None:
     import ganash_tf
 
     _train(ganash_tf.train_baluja, arguments)
+
+
+@_command("train-glsnet --pairs 5 --from my-pairs --covers clean-photos -o runs/detector", "train-glsnet")
+@click.option("--pairs", type=click.IntRange(1), help="How many real pairs training may see.  [default: 5]")
+@click.option("--from", "source", multiple=True, metavar="DIR", help="Your pairs: cover/ and stego/, named alike.")
+@click.option("--embedder", help="Make the pairs, as make-pairs does.  [default: baluja]")
+@click.option("--covers", multiple=True, metavar="DATA", help="Clean images.  [default: bossbase, else samples]")
+@click.option("--test", multiple=True, metavar="DATA", help="Covers or pairs to test on.  [default: held out]")
+@click.option("-o", "--output", type=PATH, default="glsnet-run", metavar="RUN", help="The run folder to write.")
+@click.option("--preset", type=click.Choice(["default", "paper"]), help="[default: default]")
+@click.option("--generator", type=click.Choice(["res", "fc", "cnn", "none"]), help="[default: res]")
+@click.option("--detector", type=click.Choice(["srnet", "srnet-lite"]), help="[default: srnet on a GPU, else lite]")
+@click.option("--bitmix", is_flag=True, help="Also swap random patches within each pair.")
+@click.option("--false-alarms", type=float, metavar="SHARE", help="Flag at most this share of clean validation images.")
+@runner_options
+def train_glsnet(as_json: bool, **arguments: Any) -> None:
+    """Train a detector from a few example pairs."""
+    if arguments["source"] and arguments["embedder"]:
+        raise click.UsageError("Give either --from or --embedder.")
+    import glsnet_tf
+
+    options = _training_options(arguments)
+    run = glsnet_tf.train(options=options, **arguments)
+    if as_json:
+        _say_json({"run": str(run.folder), **run.config["result"]})
+    else:
+        _say(glsnet_tf.summary(run))
 
 
 if __name__ == "__main__":

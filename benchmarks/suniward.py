@@ -15,10 +15,10 @@ from pipelines.images import Pixels
 
 
 def rows(data: str) -> Iterator[list[object]]:
-    covers = [images.with_channels(images.load(file).pixels, 1)[..., 0] for file in image_files(data)[:5]]
+    covers = [images.with_channels(images.load(file).pixels, 1)[..., 0] for file in image_files(data)[:3]]
     random = np.random.default_rng(0)
     jobs: dict[str, list[Callable[[Pixels], object]]] = {
-        "costs": [suniward.costs, conseal.suniward.compute_cost],
+        "costs": [suniward.costs, conseal.suniward.compute_cost_adjusted],
         "stego at 0.4 bpp": [
             partial(suniward.embed, payload=0.4, random=random),
             partial(conseal.suniward.simulate_single_channel, alpha=0.4, seed=0),

@@ -20,8 +20,7 @@ _SCORED_ROWS = 3
 # How strongly a lower cost is preferred.
 _TEACHER_SHARPNESS = 4.0
 _STEERING_SHARPNESS = 32.0
-_SPREAD_COLOURS = 512
-_SINKHORN_ROUNDS = 8
+_SINKHORN_ROUNDS = 16
 
 
 class ChoiceTrainer(TripletTrainer):
@@ -34,7 +33,7 @@ class ChoiceTrainer(TripletTrainer):
         self._messages = np.array(list(itertools.product((-1, 1), repeat=recipe.depth)), np.float32)
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
-        return self.adam(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
+        return self.add_optimizer(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
 
     def training_message(self, cover: Tensor) -> Tensor:
         """Short messages leave most pixels alone, so about half the crops use only a share of theirs."""
@@ -50,13 +49,14 @@ class ChoiceTrainer(TripletTrainer):
         coding, logs = self._coding_loss(self._with_hard_cases(cover[:, : _SCORED_ROWS + 2]))
         adversarial = self.adversarial_loss(*self.score(trim(cover, 1), self._steerable_stego(cover, message)))
         # First the code forms, then distortion is charged, and only then has the critic equals to choose between.
-        forming, steering = ops.relu(1 - 5 * self.progress), ops.clip(10 * self.progress - 3.5, 0, 1)
-        loss = coding + forming * self._spreading_loss() + steering * self.recipe.critic_weight * adversarial
+        steering = ops.clip(10 * self.progress - 3.5, 0, 1)
+        loss = coding + self._spreading_loss() + steering * self.recipe.critic_weight * adversarial
         return loss, {"loss": loss, **logs}
 
     def _spreading_loss(self) -> Tensor:
-        """Shares the symbols out evenly among colours. Left alone, the decoder may settle without some symbol."""
-        colours = ops.floor(256 * self.uniform(1, _SPREAD_COLOURS, 1, self.recipe.channels))
+        """Matches symbols to phases one to one. Left alone, the decoder may settle without some symbol."""
+        colours = np.zeros((1, 2**self.recipe.depth, 1, self.recipe.channels), np.float32)
+        colours[0, :, 0, 0] = range(2**self.recipe.depth)  # Every mix gives the first channel a weight of one.
         losses = ops.sum(bit_losses(self.decoder(colours)[0], self._messages), axis=-1)
         target = -2 * ops.stop_gradient(losses)
         for _ in range(_SINKHORN_ROUNDS):

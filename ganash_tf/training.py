@@ -49,7 +49,7 @@ def train(
             )
         return trainer
 
-    run = runner.train(plan, build)
+    run = runner.train(plan, build, "GANash")
     if run.config["result"].get("held_out_wrong_bits", 0) > 0.001 and not plan.recipe.sparse:
         notices.warning("This model reads too many bits wrongly to carry messages: `stego encode` will refuse it.")
     return run

@@ -38,7 +38,7 @@ class TripletTrainer(Trainer):
         self.total_optimizer = self.make_optimizer([encoder, decoder], recipe.total_rate)
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
-        return self.adam(trained, rate, decay=False, clipvalue=0.1)
+        return self.add_optimizer(trained, rate, decay=False, clipvalue=0.1)
 
     def train_step(self, batch: Tensor) -> Logs:
         cover = ops.cast(batch, "float32")
@@ -111,7 +111,7 @@ class WassersteinTrainer(TripletTrainer):
     """Trains the `steganogan` preset: an unbounded critic score, with the critic's weights clipped."""
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
-        return self.adam(trained, rate, decay=False)
+        return self.add_optimizer(trained, rate, decay=False)
 
     def critic_step(self, cover: Tensor, stego: Tensor) -> Logs:
         logs = super().critic_step(cover, stego)

@@ -1,5 +1,8 @@
-"""Finding: the embedders that a detector is trained against, and the cover and stego pairs that they make."""
+"""Finding: detectors from a few pairs (GLSNet), and the embedders that make pairs. Keras loads only for training."""
 
+from glsnet_tf.detection import Verdict, detect
+from glsnet_tf.evaluation import summary
 from glsnet_tf.pairs import make_pairs
+from glsnet_tf.training import train
 
-__all__ = ["make_pairs"]
+__all__ = ["Verdict", "detect", "make_pairs", "summary", "train"]

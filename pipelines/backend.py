@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pipelines.batches import array_batches, tf_batches
 from pipelines.files import write_bytes
 from pipelines.images import Pixels
+from pipelines.parallel import core_count
 from pipelines.planning import Plan
 from pipelines.terminal import silenced
 
@@ -37,7 +38,7 @@ def start() -> str:
             import torch
 
             gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    device = f"CPU ({os.cpu_count()} cores)" if gpu is None else f"GPU ({gpu})"
+    device = f"CPU (cores: {core_count()})" if gpu is None else f"GPU ({gpu})"
     return f"{device}, Keras {keras.__version__} on {keras.backend.backend()}"
 
 

@@ -14,7 +14,8 @@ from pipelines.terminal import notices
 
 # Decoding a file costs far more than a crop, so each gives many, and a shuffle mixes those of many files.
 _MOST_CROPS_PER_IMAGE = 256
-_SHUFFLED_CROPS = 4096
+_SHUFFLED_SAMPLES = 2**25
+_MOST_SHUFFLED_CROPS = 4096
 
 
 @dataclass
@@ -30,33 +31,41 @@ class Cropper:
     def shape(self) -> tuple[int, int, int]:
         return self.size, self.size, self.channels
 
+    @property
+    def shuffled_crops(self) -> int:
+        return min(_SHUFFLED_SAMPLES // (self.size**2 * self.channels), _MOST_SHUFFLED_CROPS)
+
+    def load(self, index: int, random: np.random.Generator) -> Pixels:
+        """The pixels to cut from. A subclass may add channels, such as a stego."""
+        return images.with_channels(images.load(self.files[index]).pixels, self.channels)
+
     def crops(self, index: int, seed: int) -> Pixels:
-        """About one image's area in crops, each turned and flipped at random; none from an unusable file."""
-        pixels = self._read(index)
+        """About one image's area in crops, turned and flipped at random; none from an unusable file."""
+        random = np.random.default_rng(seed)
+        pixels = self._usable(index, random)
         if pixels is None:
             return np.empty((0, *self.shape), np.uint8)
-        random = np.random.default_rng(seed)
         count = min(pixels.shape[0] * pixels.shape[1] // self.size**2, _MOST_CROPS_PER_IMAGE)
         pixels = np.rot90(pixels, int(random.integers(4)))[:: random.choice([1, -1])]
         windows = np.lib.stride_tricks.sliding_window_view(pixels, self.shape)[:, :, 0]
         return windows[random.integers(windows.shape[0], size=count), random.integers(windows.shape[1], size=count)]
 
     def require_usable_file(self) -> None:
-        if all(self._read(index) is None for index in range(len(self.files))):
+        if not any(len(self.crops(index, seed=0)) for index in range(len(self.files))):
             raise StegoError(f"None of the images is readable and at least {self.size}×{self.size}. Use other data.")
 
-    def _read(self, index: int) -> Pixels | None:
+    def _usable(self, index: int, random: np.random.Generator) -> Pixels | None:
         if index in self.skipped:
             return None
         try:
-            pixels = images.load(self.files[index]).pixels
+            pixels = self.load(index, random)
             if min(pixels.shape[:2]) < self.size:
                 raise StegoError(f"{self.files[index]} is smaller than {self.size}×{self.size}.")
         except StegoError as error:
             self.skipped.add(index)
             notices.warning("Skipped: %s", error)
             return None
-        return images.with_channels(pixels, self.channels)
+        return pixels
 
 
 def _visits(file_count: int, seed: int) -> Iterator[tuple[int, int]]:
@@ -81,11 +90,14 @@ def tf_batches(cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, 
     dataset = (
         visits.map(crops, num_parallel_calls=coworkers)
         .unbatch()
-        .shuffle(_SHUFFLED_CROPS, seed=seed)
+        .shuffle(cropper.shuffled_crops, seed=seed)
         .batch(batch_size, drop_remainder=True)
         .prefetch(buffer)
     )
-    return iter(dataset)
+    # Nothing here is left to tune, and closing an iterator would wait up to a minute for the tuner's thread to wake.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return iter(dataset.with_options(options))
 
 
 def array_batches(cropper: Cropper, batch_size: int, seed: int) -> Iterator[Pixels]:
@@ -93,6 +105,6 @@ def array_batches(cropper: Cropper, batch_size: int, seed: int) -> Iterator[Pixe
     random = np.random.default_rng(seed)
     stream = (crop for visit in _visits(len(cropper.files), seed) for crop in cropper.crops(*visit))
     while True:
-        pool = random.permutation(np.stack(list(itertools.islice(stream, _SHUFFLED_CROPS))))
+        pool = random.permutation(np.stack(list(itertools.islice(stream, max(cropper.shuffled_crops, batch_size)))))
         for start in range(0, len(pool) - batch_size + 1, batch_size):
             yield pool[start : start + batch_size]

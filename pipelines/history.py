@@ -36,6 +36,7 @@ class History:
         self.rows.append({"step": step, "seconds": seconds, **means})
         for name, value in means.items():
             self._events.add_scalar(name, value, step)
+        self._events.flush()
         return means
 
     def save(self) -> None:

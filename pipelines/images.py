@@ -97,6 +97,13 @@ def with_channels(pixels: Pixels, channels: int) -> Pixels:
     return from_pillow(to_pillow(pixels).convert("L"))
 
 
+def without_idle_colour(pixels: Pixels) -> Pixels:
+    """One channel if all three are equal."""
+    # Nearly every colour image shows it in a few rows.
+    grey = all((part == part[..., :1]).all() for part in (pixels[::64], pixels))
+    return np.ascontiguousarray(pixels[..., :1]) if grey else pixels
+
+
 def flattened(picture: Picture) -> Pixels:
     """What a viewer shows, as plain pixels: a colour profile is applied, and transparent parts are white."""
     pixels, profile = picture.pixels, picture.colour_tags.get("icc_profile")
@@ -210,8 +217,8 @@ def _to_picture(image: Image.Image, name: str, upright: bool) -> Picture:
         mode += "A" * image.has_transparency_data
         array = np.asarray(image if image.mode == mode else image.convert(mode))
     pixels, alpha = _split_alpha(array)
-    if image.mode == "P" and (pixels == pixels[..., :1]).all():
-        pixels = np.ascontiguousarray(pixels[..., :1])
+    if image.mode == "P":
+        pixels = without_idle_colour(pixels)
 
     # Bytes 16 to 20 of a profile name the colour space that it describes.
     if (tags.get("icc_profile") or b"")[16:20] != (b"GRAY" if pixels.shape[2] == 1 else b"RGB "):

@@ -1,9 +1,9 @@
 """Running exported networks with LiteRT, on small batches or on an image of any size in tiles."""
 
 import itertools
-import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines import runs
+from pipelines.parallel import core_count
 from pipelines.terminal import silenced
 
-# Also guards descriptor 2, which `silenced` swaps for the whole process.
-_LOADING = threading.Lock()
+_first_load = threading.Lock()
+_announced = threading.Event()
 
 
 class Network:
@@ -22,43 +23,57 @@ class Network:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
-        self._interpreter: Any = None
-        self._shapes: list[tuple[int, ...]] = []
+        self._idle: dict[int, list[_Session]] = {}
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
         """Inputs go in the alphabetical order of their names."""
-        with self._lock:
-            shapes = [array.shape for array in inputs]
-            if self._interpreter is None:
-                with _LOADING, silenced():  # XNNPACK announces itself on the first allocation.
-                    self._load(shapes)
-            elif shapes != self._shapes:
-                self._resize(self._interpreter, shapes)
-            for index, array in zip(self._inputs, inputs, strict=True):
-                self._interpreter.tensor(index)()[...] = array
-            self._interpreter.invoke()
-            return self._interpreter.get_tensor(self._output)
+        # A worker thread has siblings on the other cores already.
+        threads = min(core_count(), 8) if threading.current_thread() is threading.main_thread() else 1
+        idle = self._idle.setdefault(threads, [])
+        try:
+            session = idle.pop()
+        except IndexError:
+            session = self._load(threads, inputs)
+        output = session.run(inputs)
+        idle.append(session)
+        return output
 
-    def _load(self, shapes: list[tuple[int, ...]]) -> None:
+    def _load(self, threads: int, inputs: Sequence[NDArray[Any]]) -> "_Session":
+        # XNNPACK announces itself on a process's first allocation.
+        with _first_load, nullcontext() if _announced.is_set() else silenced():
+            try:
+                session = _Session(self._path.read_bytes(), threads)
+                session.resize(inputs)
+            except (OSError, ValueError, RuntimeError) as error:
+                raise runs.damaged(self._path) from error
+            _announced.set()
+        return session
+
+
+class _Session:
+    def __init__(self, model: bytes, threads: int) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        try:
-            interpreter = Interpreter(model_content=self._path.read_bytes(), num_threads=min(os.cpu_count() or 1, 8))
-            inputs = sorted(interpreter.get_input_details(), key=lambda details: details["name"])
-            self._inputs = [details["index"] for details in inputs]
-            self._output = interpreter.get_output_details()[0]["index"]
-            self._resize(interpreter, shapes)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise runs.damaged(self._path) from error
-        self._interpreter = interpreter
+        self._interpreter = Interpreter(model_content=model, num_threads=threads)
+        inputs = sorted(self._interpreter.get_input_details(), key=lambda details: details["name"])
+        self._inputs = [details["index"] for details in inputs]
+        self._output = self._interpreter.get_output_details()[0]["index"]
+        self._shapes: list[tuple[int, ...]] = []
 
-    def _resize(self, interpreter: Any, shapes: list[tuple[int, ...]]) -> None:
-        self._shapes = []
-        for index, shape in zip(self._inputs, shapes, strict=True):
-            interpreter.resize_tensor_input(index, shape)
-        interpreter.allocate_tensors()
-        self._shapes = shapes
+    def resize(self, inputs: Sequence[NDArray[Any]]) -> None:
+        shapes = [array.shape for array in inputs]
+        if shapes != self._shapes:
+            for index, shape in zip(self._inputs, shapes, strict=True):
+                self._interpreter.resize_tensor_input(index, shape)
+            self._interpreter.allocate_tensors()
+            self._shapes = shapes
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+        self.resize(inputs)
+        for index, array in zip(self._inputs, inputs, strict=True):
+            self._interpreter.tensor(index)()[...] = array
+        self._interpreter.invoke()
+        return self._interpreter.get_tensor(self._output)
 
 
 def map_tiles(

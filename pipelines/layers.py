@@ -19,3 +19,13 @@ class FixedFilter(keras.Layer):
 
     def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return shape[0], None, None, self._kernel.shape[-1]
+
+
+class Given(keras.initializers.Initializer):
+    """Starts a weight at these values."""
+
+    def __init__(self, value: np.ndarray) -> None:
+        self._value = value
+
+    def __call__(self, shape: tuple[int, ...], dtype: str | None = None) -> Tensor:
+        return ops.convert_to_tensor(self._value, dtype)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from pipelines.terminal import progress_bar
@@ -11,9 +10,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def core_count() -> int:
+    """The cores that this process may use, which a container or `taskset` can make fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def map_on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
     """Results in order. Threads suffice: codecs, filters and networks all release the interpreter's lock."""
-    with progress_bar() as bar, ThreadPoolExecutor(os.cpu_count()) as pool:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with progress_bar() as bar, ThreadPoolExecutor(core_count()) as pool:
         task = bar.add_task(description, total=len(items), detail="")
         try:
             results = []

@@ -2,7 +2,6 @@
 
 import dataclasses
 import secrets
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,8 +47,6 @@ class Recipe(Protocol):
     def crop(self) -> int: ...
     @property
     def batch_size(self) -> int: ...
-    @property
-    def steps(self) -> int: ...
 
 
 R = TypeVar("R", bound=Recipe)
@@ -61,7 +58,8 @@ class Plan(Generic[R]):
     recipe: R
     options: TrainingOptions
     training: Cropper
-    held_out: Cropper
+    held_out: Cropper | None = None
+    time_share: float = 1.0  # Of a budget in minutes, for a command that has other work to fit into it.
 
     @property
     def seed(self) -> int:
@@ -70,19 +68,25 @@ class Plan(Generic[R]):
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget spent."""
         steps, minutes = (self.run.config["training"][name] for name in ("steps", "minutes"))
-        return float(max(step / steps if steps else 0, seconds / 60 / minutes if minutes else 0))
+        return float(max(step / steps if steps else 0, seconds / 60 / minutes / self.time_share if minutes else 0))
 
-    def prepare_folder(self) -> None:
-        """Write the config. A new run first clears what an older one left, and nothing else."""
-        folder = self.run.folder
-        if not self.options.resume and (folder / runs.CONFIG).exists():
-            for name in (runs.WEIGHTS, runs.CHECKPOINT, runs.LOG, runs.CURVES):
-                (folder / name).unlink(missing_ok=True)
-            for export in folder.glob("*.tflite"):
-                export.unlink()
-            shutil.rmtree(folder / runs.TENSORBOARD, ignore_errors=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        self.run.save_config()
+
+def settle_run(kind: str, output: StrPath, options: TrainingOptions, choices: dict[str, Any]) -> Run:
+    """The run to resume, or a new one whose recipe is still empty. Nothing is written yet.
+
+    `choices` are what the user asked for, None where left alone. A resumed run must agree with them.
+    """
+    if options.resume:
+        run = Run.open(output, kind)
+        _check_unchanged(run, {**choices, "seed": options.seed})
+    else:
+        _check_free(Path(output), kind, options.force)
+        seed = secrets.randbelow(2**31) if options.seed is None else options.seed
+        training = {"seed": seed, "steps": None, "minutes": None}
+        run = Run(Path(output), {"version": runs.VERSION, "kind": kind, "recipe": {}, "training": training})
+    if options.steps or options.minutes:
+        run.config["training"].update(steps=options.steps, minutes=options.minutes)
+    return run
 
 
 def plan_training(
@@ -94,25 +98,16 @@ def plan_training(
     output: StrPath,
     options: TrainingOptions,
 ) -> Plan[R]:
-    """`choices` are the recipe fields that the user may set, with None for those left alone."""
-    choices = {name: value for name, value in choices.items() if value is not None}
-    sources = source_names(data)
-    if options.resume:
-        run = Run.open(output, kind)
-        recipe: R = run.recipe(recipe_type)
-        _check_unchanged(run, {**choices, "seed": options.seed})
-    else:
-        _check_free(Path(output), kind, options.force)
-        recipe = make_recipe(**choices)
-        seed = secrets.randbelow(2**31) if options.seed is None else options.seed
-        training = {"data": [], "seed": seed, "steps": recipe.steps, "minutes": None}
-        fields = dataclasses.asdict(recipe)  # type: ignore[call-overload]
-        run = Run(Path(output), {"version": runs.VERSION, "kind": kind, "recipe": fields, "training": training})
-
+    """The plan of a model that trains on crops of plain images."""
+    run = settle_run(kind, output, options, choices)
     settings = run.config["training"]
-    if options.steps or options.minutes:
-        settings.update(steps=options.steps, minutes=options.minutes)
-    settings["data"] = sources or settings["data"]
+    if not options.resume:
+        made: Any = make_recipe(**{name: value for name, value in choices.items() if value is not None})
+        run.config["recipe"] = dataclasses.asdict(made)
+        if not (options.steps or options.minutes):
+            settings["steps"] = made.steps
+    recipe: R = run.recipe(recipe_type)
+    settings["data"] = source_names(data) or settings.get("data")
     if not settings["data"]:
         raise StegoError("Training needs images. Pass --data with a folder or a data set's name.")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pipelines.files import StrPath, atomic_write
 from pipelines.images import Pixels, to_pillow
@@ -37,6 +38,40 @@ def curves(rows: Sequence[dict[str, float]], path: StrPath) -> None:
         panel.grid(alpha=0.3)
     for panel in panels[len(names) :]:
         panel.remove()
+    _save(figure, path)
+
+
+def roc(cover_scores: ArrayLike, stego_scores: ArrayLike, threshold: float, title: str, path: StrPath) -> None:
+    """Stegos caught against false alarms, over all thresholds, with the chosen one marked."""
+    cuts = np.concatenate(
+        [[-np.inf], np.sort(np.concatenate([np.ravel(cover_scores), np.ravel(stego_scores)])), [threshold]]
+    )
+    alarms, caught = (
+        1 - np.searchsorted(np.sort(scores), cuts, "right") / np.size(scores) for scores in (cover_scores, stego_scores)
+    )
+    figure, (panel,) = _figure(1, 1, (5, 5))
+    panel.plot([0, 1], [0, 1], ":", color="grey", label="chance")
+    panel.plot(alarms[:-1], caught[:-1], label="detector")
+    panel.plot(alarms[-1], caught[-1], "o", label="its threshold")
+    panel.set(xlabel="false alarms", ylabel="stegos caught", title=title)
+    panel.legend(loc="lower right")
+    _save(figure, path)
+
+
+def residuals(rows: Sequence[tuple[Pixels, Pixels, Pixels]], path: StrPath) -> None:
+    """For each (cover, real stego, generated stego): the cover and both changes, in its first channel."""
+    figure, panels = _figure(3, len(rows), (3.6, 3.8))
+    for index, (cover, *stegos) in enumerate(rows):
+        changes = [stego[..., 0].astype(np.int16) - cover[..., 0] for stego in stegos]
+        limit = max(int(np.abs(changes[0]).max()), 1)
+        first, *others = panels[3 * index : 3 * index + 3]
+        first.imshow(to_pillow(cover), cmap="gray", vmin=0, vmax=255)
+        first.set_title("Cover")
+        for panel, name, change in zip(others, ("Real", "Generated"), changes, strict=True):
+            panel.imshow(change, cmap="bwr", vmin=-limit, vmax=limit)
+            panel.set_title(f"{name}: {np.count_nonzero(change) / change.size:.1%} changed")
+    for panel in panels:
+        panel.set(xticks=[], yticks=[])
     _save(figure, path)
 
 

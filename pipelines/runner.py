@@ -22,14 +22,14 @@ _LOGGED_ROWS = 200
 _MOST_HELD_OUT_PIXELS = 2**19
 
 
-def train(plan: Plan[Any], build: Callable[[], Trainer]) -> Run:
+def train(plan: Plan[Any], build: Callable[[], Trainer], title: str) -> Run:
     """Carry out a plan with the trainer that `build` makes, and return the finished run."""
     device = backend.start()
-    notices.info("Training on %s.", device)
+    notices.info("Training %s on %s.", title, device)
     keras.utils.set_random_seed(plan.seed)
     trainer, run = build(), plan.run
     step, seconds = checkpoints.restore_checkpoint(trainer, run) if plan.options.resume else (0, 0.0)
-    plan.prepare_folder()
+    run.prepare_folder(clear=not plan.options.resume)
     if plan.options.resume:
         notices.info("Resuming from step %d.", step)
     else:
@@ -37,9 +37,10 @@ def train(plan: Plan[Any], build: Callable[[], Trainer]) -> Run:
 
     loop = _Loop(plan, trainer, step, seconds)
     loop.run()
+    trainer.settle(loop.batches)
 
     result = {"steps": loop.step, "seconds": round(loop.seconds, 1), "device": device, **_assess(plan, trainer)}
-    if skipped := len(plan.training.skipped) + len(plan.held_out.skipped):
+    if skipped := sum(len(cropper.skipped) for cropper in (plan.training, plan.held_out) if cropper):
         notices.warning("Files skipped: %d.", skipped)
     checkpoints.save_weights(trainer, run)
     for name, model in trainer.exports().items():
@@ -56,6 +57,8 @@ def train(plan: Plan[Any], build: Callable[[], Trainer]) -> Run:
 def _assess(plan: Plan[Any], trainer: Trainer) -> dict[str, float]:
     """The trainer's scores on crops of files that it never trained on."""
     cropper = plan.held_out
+    if cropper is None:
+        return {}
     found = [cropper.crops(index, seed=index) for index in range(len(cropper.files))]
     if sum(map(len, found)) < 2:
         notices.info("There are too few images to hold any out, so the run has no scores.")
@@ -69,6 +72,8 @@ class _Loop:
         self.plan, self.trainer, self.step, self.seconds = plan, trainer, step, seconds
         self.history = History(plan.run, step)
         self.saved_step, self.saved_seconds = step, seconds
+        # A resumed run must not replay the batches that it began with.
+        self.batches = backend.batches(plan, plan.seed + step)
 
     @property
     def progress(self) -> float:
@@ -87,8 +92,6 @@ class _Loop:
             self.history.close()
 
     def _take_steps(self) -> None:
-        # A resumed run must not replay the batches that it began with.
-        batches = backend.batches(self.plan, self.plan.seed + self.step)
         train_step = backend.compiled_step(self.trainer)
         first_step, row = self.step, int(self.progress * _LOGGED_ROWS)
         started = time.monotonic() - self.seconds
@@ -96,7 +99,7 @@ class _Loop:
             task = bar.add_task("Training", total=1, detail="")
             while self.progress < 1:
                 self.trainer.progress.assign(self.progress)
-                batch, waited = _timed(lambda: next(batches))
+                batch, waited = _timed(lambda: next(self.batches))
                 if self.step == first_step:
                     with silenced():  # The first call compiles, and XLA says so.
                         logs = train_step(batch)

@@ -1,6 +1,7 @@
 """A run folder: a JSON config, weights as plain arrays, and exported networks. Nothing in it is code."""
 
 import json
+import shutil
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,6 +54,18 @@ class Run:
 
     def export_path(self, network: str) -> Path:
         return self.folder / f"{network}.tflite"
+
+    def prepare_folder(self, *, clear: bool) -> None:
+        """Write the config. With `clear`, first remove what an older run left, and nothing else."""
+        if clear and (self.folder / CONFIG).exists():
+            for path in [
+                *(self.folder / name for name in (WEIGHTS, CHECKPOINT, LOG, CURVES)),
+                *self.folder.glob("*.tflite"),
+            ]:
+                path.unlink(missing_ok=True)
+            shutil.rmtree(self.folder / TENSORBOARD, ignore_errors=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.save_config()
 
     def save_config(self) -> None:
         write_bytes(self.folder / CONFIG, (json.dumps(self.config, indent=2) + "\n").encode())

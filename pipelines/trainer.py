@@ -1,7 +1,7 @@
 """The base of every model's training logic, written once for Keras's TensorFlow and PyTorch backends."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import keras
@@ -32,6 +32,9 @@ class Trainer(keras.Model):
         """Update the networks on one uint8 batch and return scalars to log."""
         raise NotImplementedError
 
+    def settle(self, batches: Iterator[Tensor]) -> None:
+        """Any last work on training batches before the weights are saved."""
+
     def assess(self, crops: Tensor) -> dict[str, float]:
         """Scores on uint8 crops, through real 8-bit rounding and without updating anything."""
         raise NotImplementedError
@@ -40,14 +43,22 @@ class Trainer(keras.Model):
         """The models to write as `<name>.tflite`."""
         raise NotImplementedError
 
-    def adam(self, networks: Sequence[keras.Model], rate: float, *, decay: bool, **options: Any) -> keras.Optimizer:
-        """An Adam optimiser for these networks. With `decay`, its rate warms up and then follows a cosine to zero."""
+    def add_optimizer(
+        self,
+        networks: Sequence[keras.Model],
+        rate: float,
+        *,
+        decay: bool,
+        kind: Any = keras.optimizers.Adam,
+        **options: Any,
+    ) -> keras.Optimizer:
+        """An optimiser for these networks. With `decay`, its rate warms up and then follows a cosine to zero."""
 
         def scheduled() -> Tensor:
             warm_up = ops.minimum(0.05 + 50 * self.progress, 1.0)
             return rate * warm_up * (1 + ops.cos(math.pi * self.progress)) / 2
 
-        optimizer = keras.optimizers.Adam(scheduled if decay else rate, **options)
+        optimizer = kind(scheduled if decay else rate, **options)
         optimizer.build([weight for network in networks for weight in network.trainable_variables])
         self.optimizers.append(optimizer)
         return optimizer

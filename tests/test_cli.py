@@ -151,7 +151,7 @@ def test_only_training_imports_tensorflow(cover, photos):
     script = f"""
 import sys, cli
 for command in ["demo", "capacity --image cover.png", "encode --image cover.png --text x", "decode -o message",
-                "hide --image cover.png --secret cover.png --force", "reveal", "data list",
+                "hide --image cover.png --secret cover.png --force", "reveal", "data list", "detect cover.png",
                 "compare --cover cover.png --stego stego.png --plot plot.png",
                 "make-pairs --covers {photos} --embedder ganash:1 -o pairs"]:
     cli.main(command.split(), standalone_mode=False)

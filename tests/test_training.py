@@ -39,7 +39,7 @@ def grey_run(photos, tmp_path_factory):
 def test_a_trained_run_carries_messages(grey_run, small):
     folder, done = grey_run
     (device,) = done.stderr.decode().splitlines()
-    assert device.startswith("Training on ")
+    assert device.startswith("Training GANash on ")
     assert json.loads(done.stdout)["held_out_wrong_bits"] < 0.001
     message = random_bytes(ganash_tf.capacity(small[..., 0], model=folder))
     assert ganash_tf.decode(ganash_tf.encode(small[..., 0], message, model=folder), model=folder) == message
@@ -83,10 +83,11 @@ def test_one_step_from_another_depth_keeps_its_hidden_layers_and_is_refused(phot
 
 
 @pytest.mark.parametrize("preset", ["paper", "steganogan"])
-def test_baseline_presets_learn_and_export(photos, small, preset):
-    run = ganash_tf.train(photos, "run", preset=preset, depth=3, options=TrainingOptions(steps=150, seed=0))
-    log = log_of("run")
-    assert np.mean([row["loss"] for row in log[-10:]]) < np.mean([row["loss"] for row in log[:10]])
+def test_baseline_presets_learn_and_export(small, preset):
+    Image.fromarray(small[:40, :40]).save("one.png")
+    run = ganash_tf.train(".", "run", preset=preset, depth=3, options=TrainingOptions(steps=150, seed=0))
+    psnrs = [row["psnr"] for row in log_of("run")]
+    assert np.mean(psnrs[-20:]) > np.mean(psnrs[:20]) + 0.1
     model = ganash_tf.model.MODELS.select("run").models[0]
     hidden = model.embed_image(small, np.zeros(small.shape[:2], np.uint8))
     assert (hidden.shape, model.read_image(hidden).shape) == (small.shape, small.shape[:2])
@@ -100,6 +101,7 @@ def test_the_critic_reaches_the_default_encoder(photo):
 
         keras.utils.set_random_seed(0)
         trainer = build_trainer(make_recipe(channels=1, critic_weight=weight), 0)
+        trainer.progress.assign(0.5)
         trainer.train_step(photo[:48, :12, :1].reshape(4, 12, 12, 1))
         return trainer.encoder.get_weights()[0]
 
@@ -140,11 +142,16 @@ def test_baluja_is_repeatable_and_its_images_need_their_own_run(tiny_baluja, pho
             ganash_tf.reveal(hidden.stego, model=model)
 
 
-def test_baluja_paper_preset_learns_within_a_minute_budget(tiny_baluja, photos, small):
-    options = TrainingOptions(minutes=0.15, seed=0)
-    result = ganash_tf.train_baluja(photos, "run", preset="paper", grey=True, options=options).config["result"]
-    assert result["seconds"] >= 9
-    assert log_of("run")[-1]["loss"] < log_of("run")[0]["loss"]
+def test_a_budget_in_minutes_ends_the_run(tiny_baluja, photos):
+    result = ganash_tf.train_baluja(photos, "run", options=TrainingOptions(minutes=0.01, steps=10**9)).config["result"]
+    assert result["seconds"] >= 0.6
+    assert result["steps"] == log_of("run")[-1]["step"]
+
+
+def test_baluja_paper_preset_learns_and_exports(tiny_baluja, photos, small):
+    ganash_tf.train_baluja(photos, "run", preset="paper", grey=True, options=TrainingOptions(steps=200, seed=0))
+    losses = [row["loss"] for row in log_of("run")]
+    assert np.mean(losses[-20:]) < 0.5 * np.mean(losses[:20])
     model = ganash_tf.baluja.model.MODELS.select("run").models[0]
     assert model.reveal(model.hide(small[:-1, :, :1], small[1:, :, 1:2])).shape == (95, 128, 1)
 

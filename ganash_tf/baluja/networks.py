@@ -14,7 +14,7 @@ from keras import layers, ops
 
 from ganash_tf.baluja.recipes import BLOCK, LEVELS, Recipe
 from ganash_tf.baluja.spectrum import Spectrum
-from pipelines.layers import FixedFilter
+from pipelines.layers import FixedFilter, Given
 from pipelines.trainer import Tensor
 
 _KERNELS = (3, 4, 5)
@@ -90,16 +90,8 @@ def _trunk(inputs: list[Tensor], start: np.ndarray, stages: int, width: int) -> 
         features = features + layers.Conv2D(width, 1, kernel_initializer="zeros", name=f"{name}_join")(gated)
     kernel = np.zeros((3, 3, *start.shape), np.float32)
     kernel[1, 1] = start
-    linear = layers.Conv2D(start.shape[1], 3, padding="same", kernel_initializer=_Given(kernel), name="linear")
+    linear = layers.Conv2D(start.shape[1], 3, padding="same", kernel_initializer=Given(kernel), name="linear")
     return linear(inputs[0]) + layers.Conv2D(start.shape[1], 1, kernel_initializer="zeros", name="output")(features)
-
-
-class _Given(keras.initializers.Initializer):
-    def __init__(self, value: np.ndarray) -> None:
-        self._value = value
-
-    def __call__(self, shape: tuple[int, ...], dtype: str | None = None) -> Tensor:
-        return ops.convert_to_tensor(self._value, dtype)
 
 
 class _Quantise(keras.Layer):

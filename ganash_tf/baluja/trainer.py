@@ -20,7 +20,7 @@ class BalujaTrainer(Trainer):
         self.joint_optimizer = self.make_optimizer()
 
     def make_optimizer(self) -> keras.Optimizer:
-        return self.adam(self.all_networks, self.recipe.rate, decay=False, beta_1=0.5)
+        return self.add_optimizer(self.all_networks, self.recipe.rate, decay=False, beta_1=0.5)
 
     def train_step(self, batch: Tensor) -> Logs:
         cover = ops.cast(batch, "float32")
@@ -59,7 +59,7 @@ class LevelTrainer(BalujaTrainer):
     """Trains the default preset, through real rounding and with blocks cut short by the image's edge."""
 
     def make_optimizer(self) -> keras.Optimizer:
-        return self.adam(self.all_networks, self.recipe.rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
+        return self.add_optimizer(self.all_networks, self.recipe.rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
 
     def draw_dither(self, cover: Tensor) -> list[Tensor]:
         return [ops.floor(LEVELS * self.uniform(*cover.shape))]

@@ -26,4 +26,4 @@ def train_baluja(
     from pipelines import runner
 
     trainer = LevelTrainer if plan.recipe.uses_levels else BalujaTrainer
-    return runner.train(plan, lambda: trainer(plan.recipe, plan.seed))
+    return runner.train(plan, lambda: trainer(plan.recipe, plan.seed), "Baluja-Net")

@@ -16,6 +16,7 @@ from pipelines import images
 from pipelines.errors import StegoError
 from pipelines.files import StrPath
 from pipelines.images import ImageSource, Pixels
+from pipelines.samples import sample_photo
 
 # From a grey or RGB cover and a source of randomness to a stego of the same shape.
 Embedder: TypeAlias = Callable[[Pixels, np.random.Generator], Pixels]
@@ -102,13 +103,17 @@ def _baluja(secrets: Sequence[ImageSource], run: StrPath | None) -> Embedder:
 
 
 def _draw_secret(secrets: Sequence[ImageSource], cover: Pixels, random: np.random.Generator) -> Pixels:
-    """Another image, cut and scaled to fill the cover."""
+    """Another image, cut and scaled to fill the cover. A lone cover gets the sample photo."""
+
+    def filled(secret: Pixels) -> Pixels:
+        image = images.to_pillow(images.with_channels(secret, cover.shape[2]))
+        return images.from_pillow(ImageOps.fit(image, cover.shape[1::-1]))
+
     for index in random.permutation(len(secrets)):
         try:
-            secret = images.with_channels(images.load(secrets[index]).pixels, cover.shape[2])
+            secret = filled(images.load(secrets[index]).pixels)
         except StegoError:
             continue  # It is named when its own turn as a cover comes.
-        filled = images.from_pillow(ImageOps.fit(images.to_pillow(secret), cover.shape[1::-1]))
-        if not np.array_equal(filled, cover):
-            return filled
-    raise StegoError("Baluja-Net needs another image to hide. Give at least two different covers.")
+        if not np.array_equal(secret, cover):
+            return secret
+    return filled(sample_photo())

@@ -1,0 +1,77 @@
+"""Make the pairs that the shipped detectors are trained on, and print the `--from` options that name them."""
+
+import tempfile
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from glsnet_tf import make_pairs
+from pipelines import images
+from pipelines.datasets import all_image_files
+from pipelines.images import Pixels
+from pipelines.samples import sample_photo
+
+# Bits per sample where a payload is given, so that grey and colour are equally hard.
+EMBEDDERS = [("baluja", None), ("lsb", None), ("ganash", None), ("lsb", 0.4), ("ganash", 0.4), ("suniward", 0.4)]
+_DRAWINGS_PER_PHOTO = 0.04
+_SIDE = 256
+_UNCOMPRESSED_SAMPLES = ("astronaut.png", "chelsea.png", "ihc.png", "motorcycle_left.png")
+
+
+def drawing(random: np.random.Generator) -> Image.Image:
+    """Boxes and text on a plain ground: a screenshot's edges must not pass for embedding noise."""
+
+    def colour() -> tuple[int, ...]:
+        return tuple(map(int, random.choice(np.array([random.integers(256, size=3), [255] * 3, [0] * 3]))))
+
+    image = Image.new("RGB", (_SIDE, _SIDE), colour())
+    pen = ImageDraw.Draw(image)
+    for _ in range(random.integers(5)):
+        pen.rectangle(np.sort(random.integers(_SIDE, size=(2, 2)), axis=0).ravel().tolist(), fill=colour())
+    size, ink = int(random.integers(9, 24)), colour()
+    for top in range(0, int(random.integers(2 * _SIDE)), size + 3):
+        text = "".join(random.choice(list("etaoinshrdlu MW.,   0123"), random.integers(60)))
+        pen.text((4, top), text, fill=ink, font=ImageFont.load_default(size))
+    return image
+
+
+def grainy(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """With colour noise like a sensor's, which JPEG and downscaled photos have lost."""
+    noise = cv2.GaussianBlur(random.standard_normal(pixels.shape), (0, 0), random.uniform(0.55, 1))
+    return np.rint(pixels + noise * random.uniform(0.5, 3) / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def write_covers(data: tuple[str, ...], channels: int, folder: Path) -> None:
+    files, random = all_image_files(data), np.random.default_rng(0)
+    for index, file in enumerate(files):
+        pixels = images.with_channels(images.load(file).pixels, channels)
+        images.save(
+            images.Picture(grainy(pixels, random) if channels == 3 and index % 3 == 0 else pixels),
+            folder / f"{index}.png",
+        )
+    for name in _UNCOMPRESSED_SAMPLES if channels == 3 else ():
+        images.save(images.Picture(sample_photo(name)), folder / name)
+    for index in range(max(int(len(files) * _DRAWINGS_PER_PHOTO), 24)):
+        drawing(random).convert("L" if channels == 1 else "RGB").save(folder / f"drawing-{index}.png")
+
+
+@click.command(help=__doc__)
+@click.option("--grey", is_flag=True)
+@click.option("--count", type=int, help="Covers for each embedder.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), required=True)
+@click.argument("data", nargs=-1, required=True)
+def main(grey: bool, count: int | None, output: Path, data: tuple[str, ...]) -> None:
+    channels = 1 if grey else 3
+    with tempfile.TemporaryDirectory() as covers:
+        write_covers(data, channels, Path(covers))
+        for seed, (name, payload) in enumerate(EMBEDDERS):
+            spec = name if payload is None else f"{name}:{payload * channels:g}"
+            make_pairs(covers, spec, output / spec.replace(":", "-"), count=count, seed=seed)
+            print("--from", output / spec.replace(":", "-"))
+
+
+if __name__ == "__main__":
+    main()

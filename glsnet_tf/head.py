@@ -1,0 +1,60 @@
+"""The detector's last step, fitted on whole images.
+
+The network trains on small crops, where noise limits it. On a whole image the noise averages out and what remains is
+bias from the image's content, which other weights on the same features cancel far better.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+FILE = "head.npz"
+_FEWEST_PAIRS = 200
+_LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.
+_RIDGE = 0.3
+_NEWTON_STEPS = 15
+
+
+@dataclass(frozen=True)
+class Head:
+    """Logistic regression on a network's outputs, the first of which is its own logit."""
+
+    mean: Floats
+    deviation: Floats
+    weights: Floats
+
+    def __call__(self, outputs: Floats) -> Floats:
+        return _terms(outputs, self.mean, self.deviation) @ self.weights
+
+
+def fit_heads(covers: Floats, stegos: Floats) -> list[Head]:
+    """From (pairs, outputs) arrays: a head that passes the logit through and, with enough pairs, a fitted one."""
+    outputs, labels = np.concatenate([covers, stegos]), np.repeat([0, 1], len(covers))
+    mean, deviation = outputs.mean(axis=0), outputs.std(axis=0) + 1e-6
+    terms = _terms(outputs, mean, deviation)
+    weights, ridge = np.zeros(terms.shape[1]), _RIDGE * np.eye(terms.shape[1])
+    plain = Head(mean, deviation, np.eye(len(weights))[0])
+    if len(covers) < _FEWEST_PAIRS:
+        return [plain]
+    for _ in range(_NEWTON_STEPS):
+        chances = sigmoid(terms @ weights)
+        curvature = (terms.T * (chances * (1 - chances))) @ terms + ridge
+        step = np.linalg.solve(curvature, terms.T @ (chances - labels) + ridge @ weights)
+        # A full step can overshoot where the classes are far apart.
+        weights -= step / max(1, np.sqrt(np.mean(np.square(terms @ step))) / 2)
+    return [plain, Head(mean, deviation, weights)]
+
+
+def sigmoid(values: Floats | float) -> Floats:
+    return (1 + np.tanh(np.asarray(values) / 2)) / 2
+
+
+def _terms(outputs: Floats, mean: Floats, deviation: Floats) -> Floats:
+    """Products with the logit let its weight depend on the content."""
+    standard = (outputs - mean) / deviation
+    logit, features = standard[..., :1], standard[..., 1:].clip(-_LARGEST_DEVIATIONS, _LARGEST_DEVIATIONS)
+    features = np.concatenate([features, np.ones_like(logit)], axis=-1)
+    return np.concatenate([logit, features, np.tanh(logit) * features, np.tanh(4 * logit) * features], axis=-1)

@@ -1,0 +1,160 @@
+"""`train`: from a few real pairs and many clean images to a detector."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glsnet_tf import evaluation, head
+from glsnet_tf.recipes import SIDE_MULTIPLE, TILE, Recipe, make_recipe
+from glsnet_tf.study import Request, Study, default_covers, gather
+from glsnet_tf.synthesis import PairCropper, Synthesiser
+from pipelines import backend, runs
+from pipelines.datasets import source_names
+from pipelines.errors import StegoError
+from pipelines.files import StrPath
+from pipelines.inference import Network
+from pipelines.planning import Plan, TrainingOptions, settle_run
+from pipelines.runs import Run
+
+Data = StrPath | Sequence[StrPath]
+
+_MINUTES, _MINUTES_ON_SAMPLES = 15, 1.5
+# Of a budget in minutes. The rest is for reading, calibrating and testing.
+_GENERATOR_SHARE, _DETECTOR_SHARE = 0.1, 0.88
+_GENERATOR_KIND = "glsnet-generator"
+_GENERATOR_FOLDER = "generator"
+_LARGEST_REACH = 16
+_PAIRS_SURVEYED = 100
+
+
+def train(
+    output: StrPath = "glsnet-run",
+    *,
+    pairs: int | None = None,
+    source: Data = (),
+    embedder: str | None = None,
+    covers: Data = (),
+    test: Data = (),
+    preset: str | None = None,
+    generator: str | None = None,
+    detector: str | None = None,
+    bitmix: bool = False,
+    false_alarms: float | None = None,
+    options: TrainingOptions | None = None,
+) -> Run:
+    """Train a detector into the folder `output`. The real pairs come from the folder `source` or from `embedder`."""
+    options = options or TrainingOptions()
+    request = Request(pairs, source_names(source), embedder, source_names(covers), source_names(test))
+    if request.sources and embedder:
+        raise StegoError("Give either --from or --embedder.")
+    choices: dict[str, Any] = {
+        "preset": preset,
+        "generator": generator,
+        "detector": detector,
+        "bitmix": bitmix or None,
+        "false_alarms": false_alarms,
+    }
+    run = settle_run(
+        "glsnet", output, options, choices | {name: value or None for name, value in asdict(request).items()}
+    )
+    settings = run.config["training"]
+    if options.resume:
+        request = Request(*(settings[name] for name in asdict(request)))
+        wanted = run.recipe(Recipe)
+    else:
+        wanted = make_recipe(
+            on_gpu=backend.start().startswith("GPU"), **{k: v for k, v in choices.items() if v is not None}
+        )
+        request = replace(request, embedder=embedder or (None if request.sources else "baluja"))
+        request = replace(request, covers=request.covers or default_covers())
+        settings.update(asdict(request))
+        if not (options.steps or options.minutes):
+            settings["minutes"] = _MINUTES_ON_SAMPLES if request.uses_samples and not request.sources else _MINUTES
+
+    with tempfile.TemporaryDirectory() as scratch:
+        study = gather(request, generates=wanted.generator != "none", seed=settings["seed"], scratch=Path(scratch))
+        recipe = _fit_to_pairs(wanted, study)
+        run.config["recipe"] = asdict(recipe)
+        _train(run, recipe, study, options)
+    return run
+
+
+def _fit_to_pairs(recipe: Recipe, study: Study) -> Recipe:
+    """The recipe with what the real pairs decide."""
+    rates, reaches, sides, channels = [], [], [], []
+    for case in study.real[:_PAIRS_SURVEYED]:
+        cover, stego = case.load_pair()
+        change = np.maximum(cover, stego) - np.minimum(cover, stego)
+        rates.append(int(np.count_nonzero(change)) / change.size)
+        reaches.append(int(np.quantile(change[change > 0], 0.999, method="higher")))
+        sides.append(min(cover.shape[:2]))
+        channels.append(cover.shape[2])
+    crop = min(recipe.crop, min(sides) // SIDE_MULTIPLE * SIDE_MULTIPLE)
+    return replace(recipe, channels=max(channels), reach=min(max(reaches), _LARGEST_REACH), crop=crop, rates=rates)
+
+
+def _train(run: Run, recipe: Recipe, study: Study, options: TrainingOptions) -> None:
+    backend.start()
+    from glsnet_tf.trainers import DetectorTrainer
+    from pipelines import runner
+
+    if not options.resume:
+        for name in (head.FILE, evaluation.ROC, evaluation.RESIDUALS):
+            (run.folder / name).unlink(missing_ok=True)
+        shutil.rmtree(run.folder / _GENERATOR_FOLDER, ignore_errors=True)
+    elif not (run.folder / runs.CHECKPOINT).exists():  # It was stopped while the generator trained.
+        options = replace(options, resume=False)
+    run.config.pop("calibration", None)
+    run.prepare_folder(clear=not options.resume)
+
+    synthesiser, seconds = None, 0.0
+    if recipe.generator != "none":
+        generator = _generator_run(run, recipe, study, options)
+        synthesiser = Synthesiser(_predictor(generator, recipe), recipe)
+        seconds = generator.config["result"]["seconds"]
+    cropper = PairCropper(study.real + study.pool, recipe, synthesiser)
+    share = _DETECTOR_SHARE - seconds / 60 / (run.config["training"]["minutes"] or np.inf)
+    plan = Plan(run, recipe, options, cropper, time_share=max(share, _DETECTOR_SHARE / 2))
+    runner.train(plan, lambda: DetectorTrainer(recipe, plan.seed), "the detector")
+    if not backend.on_tensorflow():
+        return
+
+    run.config["result"] |= evaluation.evaluate(run, study, synthesiser)
+    run.save_config()
+
+
+def _generator_run(parent: Run, recipe: Recipe, study: Study, options: TrainingOptions) -> Run:
+    """A run of its own inside the detector's, trained once and kept across resumes."""
+    from glsnet_tf.trainers import GeneratorTrainer
+    from pipelines import runner
+
+    folder, budget = parent.folder / _GENERATOR_FOLDER, parent.config["training"]
+    finished = (folder / runs.CONFIG).exists() and "result" in Run.open(folder, _GENERATOR_KIND).config
+    steps = min(recipe.generator_steps, budget["steps"] or recipe.generator_steps)
+    options = replace(options, resume=finished, force=True, seed=budget["seed"], steps=steps, minutes=budget["minutes"])
+    run = settle_run(_GENERATOR_KIND, folder, options, {})
+    if finished and (run.export_path("generator").exists() or not backend.on_tensorflow()):
+        return run
+    side = min(min(case.load_pair()[0].shape[:2]) for case in study.real[:_PAIRS_SURVEYED])
+    staged = replace(recipe, crop=min(side, TILE) // SIDE_MULTIPLE * SIDE_MULTIPLE, batch_size=1)
+    run.config["recipe"] = asdict(staged)
+    plan = Plan(run, staged, options, PairCropper(study.real, staged), time_share=_GENERATOR_SHARE)
+    return runner.train(plan, lambda: GeneratorTrainer(staged, plan.seed), "the generator")
+
+
+def _predictor(generator: Run, recipe: Recipe) -> Any:
+    if backend.on_tensorflow():
+        return Network(generator.export_path("generator"))
+    from keras import ops
+
+    from glsnet_tf.generators import build_generator
+    from pipelines.checkpoints import load_weights
+
+    network = build_generator(recipe)
+    load_weights({"generator": network}, generator)
+    return lambda cover: ops.convert_to_numpy(network(cover.astype(np.float32)))
