@@ -5,6 +5,7 @@ needs no stand-in for rounding, and the networks find a code with no wrong bits.
 """
 
 import itertools
+from collections.abc import Iterable
 
 import keras
 import numpy as np
@@ -29,8 +30,8 @@ class ChoiceTrainer(TripletTrainer):
     def __init__(self, recipe: Recipe, seed: int) -> None:
         super().__init__(recipe, seed)
         self._changes = networks.changes(recipe)
-        self._joint_changes = np.array(list(itertools.product(self._changes, repeat=recipe.channels)))
-        self._messages = np.array(list(itertools.product((-1, 1), repeat=recipe.depth)), np.float32)
+        self._joint_changes = _combinations(self._changes, recipe.channels)
+        self._messages = _combinations((-1, 1), recipe.depth)
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
         return self.add_optimizer(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
@@ -102,7 +103,7 @@ class ChoiceTrainer(TripletTrainer):
         decoding = ops.sum(bit_losses(logits, ops.reshape(message, (-1, 1, self.recipe.depth))), axis=-1)
         # Charged from the start, distortion makes "change nothing" the best code.
         charge = self.recipe.distortion_weight * ops.clip(4 * self.progress - 0.4, 0, 1)
-        return decoding + charge * np.square(self._joint_changes).sum(axis=1)
+        return decoding + charge * ops.sum(ops.square(self._joint_changes), axis=1)
 
     def _coding_loss(self, cover: Tensor) -> tuple[Tensor, Logs]:
         message = self.draw_message(cover)
@@ -119,6 +120,10 @@ class ChoiceTrainer(TripletTrainer):
         change = networks.likeliest_change(logits, self.recipe)
         wrong_bits = wrong_share(self.decoder(cover + change), message)
         return ops.mean(commitment + teaching), {"psnr": psnr(ops.mean(ops.square(change))), "wrong_bits": wrong_bits}
+
+
+def _combinations(values: Iterable[float], length: int) -> Tensor:
+    return ops.convert_to_tensor(np.array(list(itertools.product(values, repeat=length)), np.float32))
 
 
 def _in_use(message: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ class GeneratorTrainer(Trainer):
         else:
             log_odds = ops.reshape(output, (*cover.shape[:3], -1, self.recipe.channels))
             change = ops.clip(stego - cover, -reach, reach)[..., None, :]
-            changes = np.array([*range(-reach, 0), *range(1, reach + 1)], np.float32)
+            changes = ops.convert_to_tensor([*range(-reach, 0), *range(1, reach + 1)], "float32")
             made = ops.cast(change == changes[:, None], "float32")
             log_odds = log_odds * ops.stop_gradient(_likeliest_sharpness(ops.stop_gradient(log_odds), made))
             loss = ops.mean(ops.softplus(ops.logsumexp(log_odds, axis=3)) - ops.sum(made * log_odds, axis=3))
@@ -105,7 +105,7 @@ class DetectorTrainer(Trainer):
     def bitmix(self, cover: Tensor, stego: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Swap a random rectangle within each pair (Yu et al., 2020). Also returns the share of changes that moved."""
         count, size = cover.shape[:2]
-        places = (np.arange(size, dtype=np.float32) + 0.5) / size
+        places = (ops.arange(size, dtype="float32") + 0.5) / size
         length = 0.5 * self.uniform(2, count, 1)
         start = (1 - length) * self.uniform(2, count, 1)
         inside = ops.cast(ops.logical_and(places >= start, places < start + length), "float32")

@@ -97,9 +97,9 @@ def test_soap_solves_a_badly_conditioned_fit_faster_than_adam():
 
     def distance_left(optimizer):
         weights = keras.Variable(np.ones((8, 2), np.float32))
-        step = tf.function(lambda inputs: optimizer.apply([tf.transpose(inputs) @ (inputs @ weights)], [weights]))
-        for _ in range(150):
-            step(random.normal(size=(32, 8)).astype(np.float32) @ mixing)
+        step = tf.function(lambda x, noise: optimizer.apply([tf.transpose(x) @ (x @ weights - noise)], [weights]))
+        for _ in range(600):
+            step(random.normal(size=(64, 8)).astype(np.float32) @ mixing, random.normal(0, 0.05, (64, 2)).astype("f"))
         return np.abs(weights.numpy()).mean()
 
     assert distance_left(Soap(0.02)) < 0.3 * distance_left(keras.optimizers.Adam(0.02))

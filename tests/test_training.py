@@ -150,8 +150,8 @@ def test_a_budget_in_minutes_ends_the_run(tiny_baluja, photos):
 
 def test_baluja_paper_preset_learns_and_exports(tiny_baluja, photos, small):
     ganash_tf.train_baluja(photos, "run", preset="paper", grey=True, options=TrainingOptions(steps=200, seed=0))
-    losses = [row["loss"] for row in log_of("run")]
-    assert np.mean(losses[-20:]) < 0.5 * np.mean(losses[:20])
+    psnrs = [row["cover_psnr"] for row in log_of("run")]
+    assert np.mean(psnrs[-20:]) > np.mean(psnrs[:20]) + 3
     model = ganash_tf.baluja.model.MODELS.select("run").models[0]
     assert model.reveal(model.hide(small[:-1, :, :1], small[1:, :, 1:2])).shape == (95, 128, 1)
 
