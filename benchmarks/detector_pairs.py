@@ -40,20 +40,18 @@ def drawing(random: np.random.Generator) -> Image.Image:
 
 def grainy(pixels: Pixels, random: np.random.Generator) -> Pixels:
     """With colour noise like a sensor's, which JPEG and downscaled photos have lost."""
-    noise = cv2.GaussianBlur(random.standard_normal(pixels.shape), (0, 0), random.uniform(0.55, 1))
-    return np.rint(pixels + noise * random.uniform(0.5, 3) / noise.std()).clip(0, 255).astype(np.uint8)
+    noise = cv2.GaussianBlur(random.standard_normal(pixels.shape), (0, 0), random.uniform(0.5, 0.9))
+    return np.rint(pixels + noise * random.uniform(0.5, 4) / noise.std()).clip(0, 255).astype(np.uint8)
 
 
 def write_covers(data: tuple[str, ...], channels: int, folder: Path) -> None:
     files, random = all_image_files(data), np.random.default_rng(0)
-    for index, file in enumerate(files):
-        pixels = images.with_channels(images.load(file).pixels, channels)
-        images.save(
-            images.Picture(grainy(pixels, random) if channels == 3 and index % 3 == 0 else pixels),
-            folder / f"{index}.png",
-        )
-    for name in _UNCOMPRESSED_SAMPLES if channels == 3 else ():
-        images.save(images.Picture(sample_photo(name)), folder / name)
+    photos = [images.with_channels(images.load(file).pixels, channels) for file in files]
+    if channels == 3:
+        photos = [grainy(pixels, random) if index % 2 else pixels for index, pixels in enumerate(photos)]
+        photos += map(sample_photo, _UNCOMPRESSED_SAMPLES)
+    for index, pixels in enumerate(photos):
+        images.save(images.Picture(pixels), folder / f"{index}.png")
     for index in range(max(int(len(files) * _DRAWINGS_PER_PHOTO), 24)):
         drawing(random).convert("L" if channels == 1 else "RGB").save(folder / f"drawing-{index}.png")
 

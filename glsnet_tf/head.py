@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 FILE = "head.npz"
-_FEWEST_PAIRS = 200
+_FEWEST_COVERS = 200
 _LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.
 _RIDGE = 0.3
 _NEWTON_STEPS = 15
@@ -31,13 +31,14 @@ class Head:
 
 
 def fit_heads(covers: Floats, stegos: Floats) -> list[Head]:
-    """From (pairs, outputs) arrays: a head that passes the logit through and, with enough pairs, a fitted one."""
+    """From (pairs, outputs) arrays: a head that passes the logit through and, with enough covers, a fitted one."""
     outputs, labels = np.concatenate([covers, stegos]), np.repeat([0, 1], len(covers))
     mean, deviation = outputs.mean(axis=0), outputs.std(axis=0) + 1e-6
     terms = _terms(outputs, mean, deviation)
     weights, ridge = np.zeros(terms.shape[1]), _RIDGE * np.eye(terms.shape[1])
     plain = Head(mean, deviation, np.eye(len(weights))[0])
-    if len(covers) < _FEWEST_PAIRS:
+    # Several stegos of one cover say nothing more about content.
+    if len(np.unique(covers, axis=0)) < _FEWEST_COVERS:
         return [plain]
     for _ in range(_NEWTON_STEPS):
         chances = sigmoid(terms @ weights)

@@ -80,10 +80,12 @@ def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath) -> None:
     height, width = cover.shape[:2]
     factor = max(1, max(height, width) // _PANEL_PIXELS)
     change = np.maximum(cover, stego) - np.minimum(cover, stego)
-    # Each block shows its largest change, and blocks grow when changes are few, or a short message would not show.
-    block = factor * (3 if np.count_nonzero(change) < change.size / 200 and min(height, width) > 128 else 1)
-    for axis, size in enumerate((height, width)):
-        change = np.maximum.reduceat(change, np.arange(0, size, block), axis=axis)
+    if np.count_nonzero(change) > change.size / 200:
+        change = change[::factor, ::factor]
+    else:  # So few changes show only if each lights up a block.
+        for axis, size in enumerate((height, width)):
+            block = factor * (3 if min(height, width) > 128 else 1)
+            change = np.maximum.reduceat(change, np.arange(0, size, block), axis=axis)
     gain = 255 // int(np.percentile(change[change > 0], 99)) if change.any() else 1
     shown = {
         "Cover": to_pillow(cover).reduce(factor),

@@ -1,6 +1,7 @@
 """Secrets on their way in and out of a command: passwords, and messages on standard input and output."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -27,11 +28,16 @@ def read_password(*, ask: bool, file: Path | None, confirm: bool) -> str | None:
     if len(content) > _MAX_PASSWORD_FILE_BYTES:
         raise StegoError(f"{file} is over {_MAX_PASSWORD_FILE_BYTES} bytes. A password file holds one line.")
     try:
-        password = content.decode("utf-8-sig").rstrip("\r\n")
+        lines = [line for line in re.split("[\r\n]", content.decode("utf-8-sig")) if line.strip()]
     except UnicodeDecodeError as error:
         raise StegoError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    if any(character in password for character in "\0\r\n"):
+    password = "".join(lines)
+    if len(lines) > 1 or "\0" in password:
         raise StegoError(f"{file} is not a single line of UTF-8 text. Keep only the password in it.")
+    if password != password.strip():
+        raise StegoError(
+            f"The password in {file} starts or ends with a space. Remove it or, if it is meant, use --ask-password."
+        )
     return password
 
 

@@ -53,10 +53,10 @@ def test_files_and_standard_input(cover):
 
 
 def test_password_is_the_same_from_a_windows_file_the_environment_and_the_keyboard(cover):
-    Path("password.txt").write_bytes("\ufeffcafe\u0301 \r\n".encode())
+    Path("password.txt").write_bytes("\ufeffcafe\u0301\r\n \r\n".encode())
     assert stego("encode", "--image", cover, "--text", "hi", "--password-file", "password.txt").stderr == b""
-    assert stego("decode", env={"STEGO_PASSWORD": "caf\u00e9 "}).stdout == b"hi"
-    assert on_terminal("decode", "--ask-password", answers=["café ".encode()]) == (0, "Password: \r\nhi\r\n")
+    assert stego("decode", env={"STEGO_PASSWORD": "caf\u00e9"}).stdout == b"hi"
+    assert on_terminal("decode", "--ask-password", answers=["café".encode()]) == (0, "Password: \r\nhi\r\n")
     assert "password may be wrong" in refused("decode", env={"STEGO_PASSWORD": "cafe"})
 
 
@@ -67,7 +67,8 @@ def test_mistyped_password_is_caught(cover):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"\n", "empty"), ("pw".encode("utf-16"), "UTF-8"), (b"one\ntwo\n", "single line")]
+    ("content", "cause"),
+    [(b"\n", "empty"), (b"pw \r\n", "space"), ("pw".encode("utf-16"), "UTF-8"), (b"one\ntwo\n", "single line")],
 )
 def test_unclear_password_files_are_refused(cover, content, cause):
     Path("password.txt").write_bytes(content)

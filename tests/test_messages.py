@@ -190,6 +190,14 @@ def test_repair_mends_an_encoder_that_errs(small, monkeypatch):
         assert decode(encode(small, random_bytes(size))) == random_bytes(size)
 
 
+def test_a_model_that_needs_every_pixel_gets_them(photo, monkeypatch):
+    monkeypatch.setattr("ganash_tf.recipes.Recipe.sparse", False)
+    cover = photo[:150, :200]
+    stego = encode(cover, "dense")
+    assert (stego != cover).any(axis=2).mean() > 0.9
+    assert decode(stego) == b"dense"
+
+
 def test_an_encoder_that_does_nothing_is_refused(small, monkeypatch, tmp_path):
     monkeypatch.setattr(MODELS.select().models[0], "embed_pixels", lambda windows, _: windows[:, 1, 1])
     with pytest.raises(StegoError, match="could not hide"):

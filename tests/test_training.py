@@ -91,6 +91,8 @@ def test_baseline_presets_learn_and_export(small, preset):
     model = ganash_tf.model.MODELS.select("run").models[0]
     hidden = model.embed_image(small, np.zeros(small.shape[:2], np.uint8))
     assert (hidden.shape, model.read_image(hidden).shape) == (small.shape, small.shape[:2])
+    with pytest.raises(StegoError, match="could not hide"):
+        ganash_tf.encode(small, "x", model="run")
     clipped = np.abs(run.load_arrays(WEIGHTS)["critic/norm1/gamma"]).max() <= 0.1001
     assert clipped == (preset == "steganogan")
 
