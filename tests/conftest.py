@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ STEGO = [sys.executable, "-m", "cli"]
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test works in an empty folder, with no password and no data sets."""
+    """Each test works in an empty folder, with no password, no data sets, and the same salts every time."""
+    monkeypatch.setattr("ganash_tf.codec.os", SimpleNamespace(urandom=np.random.default_rng(0).bytes))
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STEGO_PASSWORD", raising=False)
     monkeypatch.setenv("STEGO_DATA", str(tmp_path / ".cache"))

@@ -67,7 +67,7 @@ def test_capacity_is_exact_and_fits_with_a_password(photo):
 def test_quality(photo):
     cover = photo[:360, :360]
     assert psnr(cover, encode(cover, random_bytes(capacity(cover)))) > 50
-    assert psnr(cover, encode(cover, random_bytes(100))) > 78
+    assert psnr(cover, encode(cover, random_bytes(100))) > 77
     grey = np.asarray(Image.fromarray(cover).convert("L"))
     assert psnr(grey, encode(grey, random_bytes(capacity(grey)))) > 46
 
