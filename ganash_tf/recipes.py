@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pipelines.errors import StegoError
+from pipelines.errors import StegoError, check_choice
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,7 @@ MIXES = {
 
 
 def make_recipe(preset: str = "default", **choices: Any) -> Recipe:
-    if preset not in PRESETS:
-        raise StegoError(f"There is no preset {preset}. Choose from {', '.join(PRESETS)}.")
+    check_choice("preset", preset, PRESETS)
     if choices.get("channels") == 1:
         choices.setdefault("depth", 2)
     recipe = replace(PRESETS[preset], **choices)

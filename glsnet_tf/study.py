@@ -16,6 +16,7 @@ from pipelines.comparison import match_files
 from pipelines.datasets import all_image_files, fetched_folder, locate
 from pipelines.errors import StegoError
 from pipelines.images import Pixels
+from pipelines.metrics import absolute_difference
 from pipelines.parallel import map_on_all_cores
 from pipelines.samples import write_sample_tiles
 from pipelines.terminal import notices
@@ -170,7 +171,7 @@ def _check_pairs(pairs: list[Case]) -> None:
         cover, stego = case.load_pair()
         if min(cover.shape[:2]) < SMALLEST_SIDE:
             raise StegoError(f"{case.cover} is smaller than {SMALLEST_SIDE}×{SMALLEST_SIDE}. Use larger pairs.")
-        change = np.maximum(cover, stego) - np.minimum(cover, stego)
+        change = absolute_difference(cover, stego)
         if not change.any():
             raise StegoError(f"{case.cover} and {case.stego} are identical. The stego must hold a message.")
         if change.mean() > _LARGEST_MEAN_CHANGE:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.recipes import SIDE_MULTIPLE, TILE, Recipe
+from glsnet_tf.recipes import SIDE_MULTIPLE, TILE, Recipe, possible_changes
 from glsnet_tf.study import Case
 from pipelines import images
 from pipelines.batches import Cropper
@@ -59,7 +59,7 @@ def draw_changes(log_odds: Floats, rate: float, random: np.random.Generator) -> 
     for one in odds:
         running += one
         passed += draws >= running
-    return np.array([*range(-reach, 0), *range(1, reach + 1), 0], np.int16).take(passed)
+    return np.array([*possible_changes(reach), 0], np.int16).take(passed)
 
 
 def _odds(log_odds: Floats) -> Floats:

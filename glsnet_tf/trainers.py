@@ -9,7 +9,7 @@ from keras import ops
 
 from glsnet_tf.detectors import build_detector
 from glsnet_tf.generators import build_generator
-from glsnet_tf.recipes import Recipe
+from glsnet_tf.recipes import Recipe, possible_changes
 from glsnet_tf.soap import Soap
 from pipelines.trainer import Logs, Tensor, Trainer, minimize
 
@@ -64,7 +64,7 @@ class GeneratorTrainer(Trainer):
         else:
             log_odds = ops.reshape(output, (*cover.shape[:3], -1, self.recipe.channels))
             change = ops.clip(stego - cover, -reach, reach)[..., None, :]
-            changes = ops.convert_to_tensor([*range(-reach, 0), *range(1, reach + 1)], "float32")
+            changes = ops.convert_to_tensor(possible_changes(reach), "float32")
             made = ops.cast(change == changes[:, None], "float32")
             log_odds = log_odds * ops.stop_gradient(_likeliest_sharpness(ops.stop_gradient(log_odds), made))
             loss = ops.mean(ops.softplus(ops.logsumexp(log_odds, axis=3)) - ops.sum(made * log_odds, axis=3))

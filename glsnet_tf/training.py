@@ -18,6 +18,7 @@ from pipelines.datasets import source_names
 from pipelines.errors import StegoError
 from pipelines.files import StrPath
 from pipelines.inference import Network
+from pipelines.metrics import absolute_difference
 from pipelines.planning import Plan, TrainingOptions, settle_run
 from pipelines.runs import Run
 
@@ -89,7 +90,7 @@ def _fit_to_pairs(recipe: Recipe, study: Study) -> Recipe:
     rates, reaches, sides, channels = [], [], [], []
     for case in study.real[:_PAIRS_SURVEYED]:
         cover, stego = case.load_pair()
-        change = np.maximum(cover, stego) - np.minimum(cover, stego)
+        change = absolute_difference(cover, stego)
         rates.append(int(np.count_nonzero(change)) / change.size)
         reaches.append(int(np.quantile(change[change > 0], 0.999, method="higher")))
         sides.append(min(cover.shape[:2]))

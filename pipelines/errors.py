@@ -1,5 +1,7 @@
 """The failures that users can act on."""
 
+from collections.abc import Collection
+
 
 class StegoError(Exception):
     """Bad input or a refused request. The message is one line with the cause and the way out."""
@@ -11,3 +13,8 @@ class NoMessageError(StegoError):
 
 class TooLongError(StegoError):
     """The message does not fit in the cover."""
+
+
+def check_choice(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise StegoError(f"There is no {kind} {name}. Choose from {', '.join(known)}.")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from pipelines.datasets import DATA_SETS, Archive, cache_folder
-from pipelines.errors import StegoError
+from pipelines.errors import StegoError, check_choice
 from pipelines.terminal import notices, progress_bar
 
 if TYPE_CHECKING:
@@ -18,8 +18,7 @@ _MOST_EXPANSION = 4  # Photos barely compress, so an archive that grows more tha
 
 def fetch(name: str) -> Path:
     """Download, check and unpack a data set unless it is there already, and return its folder."""
-    if name not in DATA_SETS:
-        raise StegoError(f"There is no data set {name}. Choose from {', '.join(DATA_SETS)}.")
+    check_choice("data set", name, DATA_SETS)
     data_set, target = DATA_SETS[name], cache_folder() / name
     if target.is_dir():
         return target

@@ -38,8 +38,13 @@ def _strips(first: Pixels, second: Pixels, overlap: int = 0) -> Iterator[tuple[P
         yield first[top : top + rows + overlap], second[top : top + rows + overlap]
 
 
+def absolute_difference(first: Pixels, second: Pixels) -> Pixels:
+    """Without widening: a plain uint8 subtraction would wrap around."""
+    return np.maximum(first, second) - np.minimum(first, second)
+
+
 def _squared_errors(first: Pixels, second: Pixels) -> NDArray[np.uint16]:
-    return np.square(np.maximum(first, second) - np.minimum(first, second), dtype=np.uint16)
+    return np.square(absolute_difference(first, second), dtype=np.uint16)
 
 
 def mse(first: Pixels, second: Pixels) -> float:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pipelines.files import StrPath, atomic_write
 from pipelines.images import Pixels, to_pillow
+from pipelines.metrics import absolute_difference
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,7 +80,7 @@ def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath) -> None:
     """Cover, stego and their amplified difference, from (height, width, channels) arrays."""
     height, width = cover.shape[:2]
     factor = max(1, max(height, width) // _PANEL_PIXELS)
-    change = np.maximum(cover, stego) - np.minimum(cover, stego)
+    change = absolute_difference(cover, stego)
     if np.count_nonzero(change) > change.size / 200:
         change = change[::factor, ::factor]
     else:  # So few changes show only if each lights up a block.

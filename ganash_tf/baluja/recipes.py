@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pipelines.errors import StegoError
+from pipelines.errors import check_choice
 
 BLOCK = 4  # The default networks work on blocks of this many pixels a side.
 LEVELS = 8  # They store one of this many levels in each sample, as its remainder.
@@ -62,6 +62,5 @@ PRESETS = {
 
 
 def make_recipe(preset: str = "default", **choices: Any) -> Recipe:
-    if preset not in PRESETS:
-        raise StegoError(f"There is no preset {preset}. Choose from {', '.join(PRESETS)}.")
+    check_choice("preset", preset, PRESETS)
     return replace(PRESETS[preset], **choices)
