@@ -6,7 +6,7 @@ proposes a change for each, and the least visible one is made. A full image has 
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from ganash_tf.model import UNSURE, Model
 from ganash_tf.placement import Positions
 from ganash_tf.symbols import Symbols
 from pipelines.images import Pixels
+from pipelines.parallel import map_on_all_cores
 
 _PIXELS_AT_ONCE = 8192  # Keeps the networks' activations in the processor's cache.
 _REPAIR_ROUNDS = 24
@@ -43,11 +44,14 @@ class Reader:
 
     def read(self, groups: Positions) -> Symbols:
         symbols = np.empty(len(groups), np.uint8)
-        for chunk in _chunks(groups):
+
+        def read_chunk(chunk: slice) -> None:
             held = self.pixel_symbols(groups[chunk])
             symbols[chunk] = held.sum(axis=1, dtype=np.uint8) % 2**self._model.depth
             if self._strict:
                 symbols[chunk] ^= (held >= UNSURE).any(axis=1)
+
+        map_on_all_cores(read_chunk, _chunks(groups))
         return symbols
 
 
@@ -61,9 +65,7 @@ def write(model: Model, cover: Pixels, parts: Sequence[Part], seed: bytes) -> Pi
         return model.embed_image(cover, plane)
     writer = _SparseWriter(model, cover, seed)
     for part in parts:
-        for chunk in _chunks(part.groups):
-            if not writer.write(part.groups[chunk], part.symbols[chunk]):
-                return writer.stego
+        writer.write(part)
     return writer.stego
 
 
@@ -72,9 +74,9 @@ def _noise(seed: bytes, shape: tuple[int, ...]) -> Symbols:
     return np.frombuffer(hashlib.shake_256(b"noise" + seed).digest(math.prod(shape)), np.uint8).reshape(shape)
 
 
-def _chunks(groups: Positions) -> Iterator[slice]:
+def _chunks(groups: Positions) -> list[slice]:
     size = max(_PIXELS_AT_ONCE // groups.shape[1], 1)
-    return (slice(start, start + size) for start in range(0, len(groups), size))
+    return [slice(start, start + size) for start in range(0, len(groups), size)]
 
 
 class _SparseWriter:
@@ -83,8 +85,16 @@ class _SparseWriter:
         self.stego = cover.copy()
         self._flat_cover, self._flat_stego = (image.reshape(-1, model.channels) for image in (cover, self.stego))
         self._cover_reader, self._checker = Reader(model, cover), Reader(model, self.stego, strict=True)
+        self._hopeless = False
 
-    def write(self, groups: Positions, symbols: Symbols) -> bool:
+    def write(self, part: Part) -> None:
+        def write_chunk(chunk: slice) -> None:
+            if not self._hopeless and not self._write_checked(part.groups[chunk], part.symbols[chunk]):
+                self._hopeless = True
+
+        map_on_all_cores(write_chunk, _chunks(part.groups))
+
+    def _write_checked(self, groups: Positions, symbols: Symbols) -> bool:
         """Embed, decode the result, and try the wrong ones again from a nudged cover. False if that is hopeless."""
         count = len(groups)
         for attempt in range(_REPAIR_ROUNDS):

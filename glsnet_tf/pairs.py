@@ -140,6 +140,6 @@ def _prepared(cover: Picture, grey: bool, size: int | None) -> Picture:
 def _save_pair(job: _Job, cover: Picture, stego: Picture, folder: Path) -> dict[str, Any]:
     for kind, picture in (("cover", cover), ("stego", stego)):
         (folder / job.part / kind).mkdir(parents=True, exist_ok=True)
-        images.save(picture, folder / job.part / kind / f"{job.name}.png")
+        images.save(picture, folder / job.part / kind / f"{job.name}.png", sync=False)
     changed = np.count_nonzero(cover.pixels != stego.pixels) / cover.pixels.size
     return {"name": job.name, "part": job.part or None, "source": str(job.source), "changed": round(changed, 6)}

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import BinaryIO, TypeAlias
 from pipelines.errors import StegoError
 
 StrPath: TypeAlias = str | os.PathLike[str]
+
+_OPEN_FILES = "/proc/self/fd"
+_SYNCED_AT_ONCE = 32  # A disk commits many files in the time of one.
 
 
 def check_output(path: StrPath, *, force: bool, inputs: Iterable[object] = ()) -> None:
@@ -33,19 +37,35 @@ def _draft_of(path: Path) -> Path:
     return path.with_name(f".stego-{os.urandom(6).hex()}.part")
 
 
+def _open_draft(draft: Path, mode: int) -> int:
+    """Where the system allows, the file has no name yet, so not even a kill can leave part of it behind."""
+    try:
+        os.stat(_OPEN_FILES)
+        return os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode)
+    except (AttributeError, OSError):
+        return os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY | getattr(os, "O_BINARY", 0), mode)
+
+
 @contextmanager
-def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends well. Only its owner can read a private one."""
+def atomic_write(path: StrPath, *, private: bool = False, sync: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends well. Only its owner can read a private one.
+
+    Waiting for the disk is slow, so scratch files and those of an `atomic_folder` go without `sync`.
+    """
     target = Path(os.path.realpath(path))
     draft = _draft_of(target)
-    mode = 0o600 if private else 0o666
+    kept_mode = stat.S_IMODE(target.stat().st_mode) if target.exists() and not private else None
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            if target.exists() and not private:
-                shutil.copymode(target, draft)
+        with open(_open_draft(draft, 0o600 if private or kept_mode else 0o666), "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
+            if not draft.exists():
+                # With a folder's descriptor, Python calls linkat, which follows the link to the open file.
+                os.link(f"{_OPEN_FILES}/{file.fileno()}", draft, src_dir_fd=file.fileno())
+        if kept_mode:
+            draft.chmod(kept_mode)
         draft.replace(target)
     except OSError as error:
         raise StegoError(f"Cannot write {path}: {error.strerror or error}.") from error
@@ -59,17 +79,28 @@ def write_bytes(path: StrPath, content: bytes, *, private: bool = False) -> None
         file.write(content)
 
 
+def _sync(path: Path) -> None:
+    with open(path, "r+b") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def atomic_folder(path: StrPath) -> Iterator[Path]:
     """A folder that takes the place of `path`, and of all it held, only if the block ends well."""
+    from concurrent.futures import ThreadPoolExecutor
+
     target = Path(os.path.realpath(path))
     draft, old = _draft_of(target), _draft_of(target)
     draft.mkdir(parents=True)
     try:
         yield draft
+        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:
+            list(pool.map(_sync, filter(Path.is_file, draft.rglob("*"))))
         if target.exists():
             target.rename(old)
         draft.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
     finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
         shutil.rmtree(draft, ignore_errors=True)

@@ -4,15 +4,15 @@ import contextlib
 import io
 import os
 import struct
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
+from pipelines import png
 from pipelines.errors import StegoError
 from pipelines.files import StrPath, atomic_write, check_output
 from pipelines.terminal import notices
@@ -43,6 +43,7 @@ SUFFIXES = frozenset(
 )
 # Pillow's other readers are rarely photos, and some start outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_STRIP_PIXELS = 2**17
 _GREY_MODES = ("1", "L", "LA", "La", "I")
 
 # Pillow's own guard is process-wide and would refuse 200 MP phone photos.
@@ -131,20 +132,10 @@ def check_png_output(path: StrPath, *, force: bool, inputs: tuple[object, ...] =
     check_output(path, force=force, inputs=inputs)
 
 
-def save(picture: Picture, path: StrPath) -> None:
+def save(picture: Picture, path: StrPath, *, sync: bool = True) -> None:
     """Write a PNG with the picture's colour tags and nothing else."""
-    tags, chunks = picture.colour_tags, PngImagePlugin.PngInfo()
-    if "srgb" in tags:
-        chunks.add(b"sRGB", bytes([tags["srgb"]]))
-    if "gamma" in tags:
-        chunks.add(b"gAMA", struct.pack(">I", round(tags["gamma"] * 1e5)))
-    if len(tags.get("chromaticity", ())) == 8:
-        chunks.add(b"cHRM", struct.pack(">8I", *(round(value * 1e5) for value in tags["chromaticity"])))
-    with atomic_write(path) as file:
-        # On photos, run-length matching is several times faster than the default search and about as small.
-        Image.fromarray(picture.to_array()).save(
-            file, "PNG", compress_type=zlib.Z_RLE, icc_profile=tags.get("icc_profile"), pnginfo=chunks
-        )
+    with atomic_write(path, sync=sync) as file:
+        png.write(file, np.atleast_3d(picture.to_array()), picture.colour_tags)
 
 
 def _check_size(name: object, pixel_count: int) -> None:
@@ -215,7 +206,7 @@ def _to_picture(image: Image.Image, name: str, upright: bool) -> Picture:
     else:
         mode = "L" if image.mode in _GREY_MODES or stored.startswith("LA") else "RGB"
         mode += "A" * image.has_transparency_data
-        array = np.asarray(image if image.mode == mode else image.convert(mode))
+        array = _to_array(image, mode)
     pixels, alpha = _split_alpha(array)
     if image.mode == "P":
         pixels = without_idle_colour(pixels)
@@ -224,6 +215,17 @@ def _to_picture(image: Image.Image, name: str, upright: bool) -> Picture:
     if (tags.get("icc_profile") or b"")[16:20] != (b"GRAY" if pixels.shape[2] == 1 else b"RGB "):
         tags.pop("icc_profile", None)
     return Picture(pixels, alpha, tags, name, lossy, tuple(changes))
+
+
+def _to_array(image: Image.Image, mode: str) -> Pixels:
+    """In strips: Pillow hands over a whole image through two more copies of it."""
+    image.load()  # Some formats only now learn their size.
+    array = np.empty((image.height, image.width, len(mode)), np.uint8)
+    rows = max(_STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        array[top : top + rows] = from_pillow(strip if strip.mode == mode else strip.convert(mode))
+    return array
 
 
 def _narrow_grey(image: Image.Image, name: str) -> Pixels:

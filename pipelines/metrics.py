@@ -1,16 +1,19 @@
 """How far two 8-bit images differ, and how well scores separate two classes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pipelines.images import Pixels
+from pipelines.parallel import map_on_all_cores
 
-_STRIP_SAMPLES = 2**20
+T = TypeVar("T")
+
+_STRIP_SAMPLES = 2**18
 _TILE = 32
 _SSIM_WINDOW = 7
 
@@ -31,11 +34,11 @@ def decibels(mean_squared_error: float) -> float:
     return 10 * math.log10(255**2 / mean_squared_error) if mean_squared_error else math.inf
 
 
-def _strips(first: Pixels, second: Pixels, overlap: int = 0) -> Iterator[tuple[Pixels, Pixels]]:
-    """Matching runs of rows, so that memory stays flat however large the images are."""
+def _on_strips(function: Callable[[Pixels, Pixels], T], first: Pixels, second: Pixels, overlap: int = 0) -> list[T]:
+    """Works on matching runs of rows, so that memory stays flat however large the images are."""
     rows = _TILE * max(1, _STRIP_SAMPLES // (first[0].size * _TILE))
-    for top in range(0, len(first) - overlap, rows):
-        yield first[top : top + rows + overlap], second[top : top + rows + overlap]
+    strips = [slice(top, top + rows + overlap) for top in range(0, len(first) - overlap, rows)]
+    return map_on_all_cores(lambda strip: function(first[strip], second[strip]), strips)
 
 
 def absolute_difference(first: Pixels, second: Pixels) -> Pixels:
@@ -47,8 +50,12 @@ def _squared_errors(first: Pixels, second: Pixels) -> NDArray[np.uint16]:
     return np.square(absolute_difference(first, second), dtype=np.uint16)
 
 
+def _total(values: NDArray[Any]) -> int:
+    return int(values.sum(dtype=np.int64))
+
+
 def mse(first: Pixels, second: Pixels) -> float:
-    return sum(int(_squared_errors(*pair).sum(dtype=np.int64)) for pair in _strips(first, second)) / first.size
+    return sum(_on_strips(lambda a, b: _total(_squared_errors(a, b)), first, second)) / first.size
 
 
 def psnr(first: Pixels, second: Pixels) -> float:
@@ -58,37 +65,54 @@ def psnr(first: Pixels, second: Pixels) -> float:
 
 def worst_tile_psnr(first: Pixels, second: Pixels) -> float:
     """The lowest PSNR of any 32×32 tile, which a local artefact would pull down."""
-    worst = 0.0
-    for pair in _strips(first, second):
-        errors: NDArray[Any] = np.atleast_3d(_squared_errors(*pair))
-        area = np.array(errors.shape[2])
-        for axis in (0, 1):
-            starts = np.arange(0, errors.shape[axis], _TILE)
-            area = np.multiply.outer(area, np.diff(starts, append=errors.shape[axis]))
-            errors = np.add.reduceat(errors, starts, axis=axis, dtype=np.int64)
-        worst = max(worst, float((errors.sum(axis=2) / area).max()))
-    return decibels(worst)
+
+    def worst(a: Pixels, b: Pixels) -> float:
+        errors = np.atleast_3d(_squared_errors(a, b))
+        tops, lefts = (np.arange(0, size, _TILE) for size in errors.shape[:2])
+        rows = np.stack([errors[top : top + _TILE].sum(axis=0, dtype=np.uint32) for top in tops])
+        areas = np.outer(np.diff(tops, append=a.shape[0]), np.diff(lefts, append=a.shape[1]))
+        return float((np.add.reduceat(rows, lefts, axis=1).mean(axis=2) / areas).max())
+
+    return decibels(max(_on_strips(worst, first, second)))
 
 
 def ssim(first: Pixels, second: Pixels) -> float:
-    """scikit-image's default SSIM (7×7 uniform window), averaged over channels."""
-    from skimage.metrics import structural_similarity
+    """scikit-image's default SSIM (7×7 uniform window), averaged over channels. Whole-number sums are far faster."""
+    import cv2
 
     if min(first.shape[:2]) < _SSIM_WINDOW:
         return math.nan
-    scores, rows = [], []
-    for pair in _strips(first, second, overlap=_SSIM_WINDOW - 1):
-        scores.append(structural_similarity(*map(np.atleast_3d, pair), data_range=255, channel_axis=2))
-        rows.append(len(pair[0]) - _SSIM_WINDOW + 1)
-    return float(np.average(scores, weights=rows))
+    count, border = _SSIM_WINDOW**2, _SSIM_WINDOW // 2
+
+    def window_sums(values: NDArray[Any]) -> NDArray[Any]:
+        return cv2.boxFilter(values, cv2.CV_32S, (_SSIM_WINDOW,) * 2, normalize=False)[border:-border, border:-border]
+
+    def ratio(common: NDArray[Any], gap: NDArray[Any], constant: float) -> NDArray[np.float32]:
+        top = common.astype(np.float32) + np.float32(constant)
+        return top / (top + gap.astype(np.float32))
+
+    def total(a: Pixels, b: Pixels) -> tuple[float, int]:
+        # Both factors have the form 2xy / (x² + y²), and the denominator is 2xy + (x - y)².
+        sum_a, sum_b = window_sums(a), window_sums(b)
+        means, gap = 2 * sum_a * sum_b, np.square(sum_a - sum_b)
+        covariance = 2 * count * window_sums(np.multiply(a, b, dtype=np.uint16)) - means
+        scores = ratio(means, gap, (0.01 * 255 * count) ** 2) * ratio(
+            covariance, count * window_sums(_squared_errors(a, b)) - gap, (0.03 * 255) ** 2 * count * (count - 1)
+        )
+        return float(scores.sum(dtype=np.float64)), scores.size
+
+    totals, sizes = zip(*_on_strips(total, first, second, overlap=2 * border), strict=True)
+    return sum(totals) / sum(sizes)
 
 
 def correlation(first: Pixels, second: Pixels) -> float:
     """Pearson's coefficient over all samples."""
-    sums = np.zeros(5, dtype=object)  # Python integers, which cannot overflow in the products below.
-    for a, b in _strips(first, second):
-        terms = (a, b, *(np.multiply(x, y, dtype=np.uint16) for x, y in ((a, a), (b, b), (a, b))))
-        sums += [int(term.sum(dtype=np.int64)) for term in terms]
+
+    def totals(a: Pixels, b: Pixels) -> list[int]:
+        return list(map(_total, (a, b, *(np.multiply(x, y, dtype=np.uint16) for x, y in ((a, a), (b, b), (a, b))))))
+
+    # Python integers, which cannot overflow in the products below.
+    sums = map(sum, zip(*_on_strips(totals, first, second), strict=True))
     sum_a, sum_b, sum_aa, sum_bb, sum_ab = sums
     spread = math.sqrt((first.size * sum_aa - sum_a**2) * (first.size * sum_bb - sum_b**2))
     return float((first.size * sum_ab - sum_a * sum_b) / spread) if spread else math.nan
@@ -96,7 +120,7 @@ def correlation(first: Pixels, second: Pixels) -> float:
 
 def difference(first: Pixels, second: Pixels) -> Difference:
     error = mse(first, second)
-    changed = sum(int(np.count_nonzero(a != b)) for a, b in _strips(first, second)) / first.size
+    changed = sum(_on_strips(lambda a, b: int(np.count_nonzero(a != b)), first, second)) / first.size
     return Difference(
         error, decibels(error), worst_tile_psnr(first, second), ssim(first, second), correlation(first, second), changed
     )

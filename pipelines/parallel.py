@@ -1,7 +1,9 @@
-"""Work on many files at once."""
+"""Work on many files, or many pieces of one, at once."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from pipelines.terminal import progress_bar
@@ -15,17 +17,38 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
-    """Results in order. Threads suffice: codecs, filters and networks all release the interpreter's lock."""
+def free_cores() -> int:
+    """The cores for one piece of work. A worker thread has siblings on the other cores already."""
+    return core_count() if threading.current_thread() is threading.main_thread() else 1
+
+
+def map_on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], description: str = "") -> list[Result]:
+    """Results in order, with a progress bar if there is a description.
+
+    Threads suffice: codecs, filters and networks all release the interpreter's lock.
+    """
+    if len(items) <= 1:  # The one item may then spread its own work over the cores.
+        return list(map(function, items))
+    with _mapping(function, items) as results:
+        if not description:
+            return list(results)
+        with progress_bar() as bar:
+            task, found = bar.add_task(description, total=len(items), detail=""), []
+            for result in results:
+                found.append(result)
+                bar.advance(task)
+            return found
+
+
+@contextmanager
+def _mapping(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Iterator[Result]]:
+    if free_cores() == 1:
+        yield map(function, items)
+        return
     from concurrent.futures import ThreadPoolExecutor
 
-    with progress_bar() as bar, ThreadPoolExecutor(core_count()) as pool:
-        task = bar.add_task(description, total=len(items), detail="")
-        try:
-            results = []
-            for result in pool.map(function, items):
-                results.append(result)
-                bar.advance(task)
-            return results
-        finally:
-            pool.shutdown(cancel_futures=True)
+    pool = ThreadPoolExecutor(free_cores())
+    try:
+        yield pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

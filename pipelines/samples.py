@@ -32,5 +32,7 @@ def write_sample_tiles(folder: Path, *, grey: bool) -> list[list[Path]]:
             pixels = images.with_channels(sample_photo(name), 1 if grey else 3)
             for row, column in np.ndindex(pixels.shape[0] // _TILE, pixels.shape[1] // _TILE):
                 groups[-1].append(folder / f"{Path(name).stem}-{row}-{column}.png")
-                images.save(Picture(pixels[row * _TILE :, column * _TILE :][:_TILE, :_TILE]), groups[-1][-1])
+                images.save(
+                    Picture(pixels[row * _TILE :, column * _TILE :][:_TILE, :_TILE]), groups[-1][-1], sync=False
+                )
     return groups

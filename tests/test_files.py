@@ -42,3 +42,12 @@ def test_special_files_and_inputs_are_never_replaced():
         check_output("pipe", force=True)
     with pytest.raises(StegoError, match="also an input"):
         check_output("alias", force=True, inputs=["input"])
+
+
+def test_without_nameless_files_a_hidden_draft_serves(monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    with atomic_write("out", private=True) as file:
+        file.write(b"secret")
+        (draft,) = Path().iterdir()
+        assert (draft.name[0], draft.stat().st_mode & 0o077) == (".", 0)
+    assert (os.listdir(), Path("out").read_bytes()) == (["out"], b"secret")

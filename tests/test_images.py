@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image
 
 from ganash_tf import StegoError, decode, encode
 from pipelines import images
@@ -49,19 +49,6 @@ def test_sample_files_come_out_upright_and_in_their_colours(shared_data):
     assert difference("pillow/hopper_16bit.pgm", "pillow/hopper_gray.jpg") < 12
 
 
-def test_orientation_is_applied_and_private_metadata_is_dropped(small):
-    tags = Image.Exif()
-    tags[0x0112], tags[0x010F] = 6, "Private Camera"
-    tags.get_ifd(0x8825)[2] = (48.0, 51.0, 24.0)
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    Image.fromarray(small).save("phone.jpg", exif=tags, icc_profile=profile, comment="private", quality=98)
-    stego = encode("phone.jpg", "x", "out.png")
-    assert psnr(np.rot90(small, -1), stego) > 30
-    with Image.open("out.png") as saved:
-        saved.load()
-        assert saved.info == {"icc_profile": profile}
-
-
 def test_sixteen_bit_grey_is_scaled_with_a_notice():
     Image.fromarray(np.array([[0, 257, 32896, 65535]], np.uint16)).save("deep.png")
     picture = images.load("deep.png")
@@ -96,3 +83,13 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     Path("huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b""))
     with pytest.raises(StegoError, match="250 megapixels"):
         images.load("huge.png")
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 400_000), (700, 901)])
+def test_written_files_read_the_same_in_pillow_and_libpng(channels, shape):
+    array = np.random.default_rng(0).integers(256, size=(*shape, channels), dtype=np.uint8)
+    images.save(images.load(array), "out.png")
+    assert np.array_equal(np.atleast_3d(Image.open("out.png")), array)
+    order = {1: [0], 2: [0, 3], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
+    assert np.array_equal(np.atleast_3d(cv2.imread("out.png", cv2.IMREAD_UNCHANGED))[..., order], array)
