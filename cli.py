@@ -8,6 +8,7 @@ import functools
 import json
 import math
 import os
+import signal
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 PATH = click.Path(path_type=Path, readable=False)
+NAME = click.Path(readable=False, allow_dash=True)  # Completes as a path, but may be a data set's name or a dash.
 
 
 class _Stego(click.Group):
@@ -53,6 +55,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Pillow warns about oddities in users' files that are either harmless or reported as errors.
     warnings.filterwarnings("ignore", module="PIL")
+    # A polite kill cleans up and saves a checkpoint, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _command(example: str, name: str | None = None, group: click.Group = main) -> Callable[[Command], click.Command]:
@@ -99,8 +103,8 @@ runner_options = _options(
     json_option,
 )
 training_options = _options(
-    click.option("--data", multiple=True, metavar="DATA...", help="Folders of images, or data sets by name."),
-    click.argument("more_data", nargs=-1, metavar=""),
+    click.option("--data", type=NAME, multiple=True, metavar="DATA...", help="Image folders, or data sets by name."),
+    click.argument("more_data", type=NAME, nargs=-1, metavar=""),
     click.option("-o", "--output", type=PATH, required=True, metavar="RUN", help="The run folder to write."),
     click.option("--grey", is_flag=True, help="Train a one-channel model."),
     runner_options,
@@ -156,7 +160,7 @@ def demo(output: Path, force: bool) -> None:
 @_command('encode --image photo.jpg --text "See you at nine" --ask-password')
 @cover_option
 @click.option("--text", help="The message.")
-@click.option("--file", metavar="FILE", help="A file to hide, or - for standard input.")
+@click.option("--file", type=NAME, metavar="FILE", help="A file to hide, or - for standard input.")
 @stego_output_option
 @password_options
 @model_option
@@ -339,7 +343,7 @@ def fetch_data(name: str) -> None:
 
 @_command("make-pairs --covers bossbase --embedder suniward:0.4 -o pairs", "make-pairs")
 @click.option(
-    "--covers", multiple=True, required=True, metavar="DATA", help="A folder of images, or a data set's name."
+    "--covers", type=NAME, multiple=True, required=True, metavar="DATA", help="A folder, or a data set's name."
 )
 @click.option("--embedder", required=True, help="lsb, lsbm, suniward or ganash, with :BITS per pixel; or baluja.")
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
@@ -388,10 +392,12 @@ def train_baluja(**arguments: Any) -> None:
 
 @_command("train-glsnet --pairs 5 --from my-pairs --covers clean-photos -o runs/detector", "train-glsnet")
 @click.option("--pairs", type=click.IntRange(1), help="How many real pairs training may see.  [default: 5]")
-@click.option("--from", "source", multiple=True, metavar="DIR", help="Your pairs: cover/ and stego/, named alike.")
+@click.option("--from", "source", type=NAME, multiple=True, metavar="DIR", help="Your pairs: cover/ and stego/.")
 @click.option("--embedder", help="Make the pairs, as make-pairs does.  [default: baluja]")
-@click.option("--covers", multiple=True, metavar="DATA", help="Clean images.  [default: bossbase, else samples]")
-@click.option("--test", multiple=True, metavar="DATA", help="Covers or pairs to test on.  [default: held out]")
+@click.option(
+    "--covers", type=NAME, multiple=True, metavar="DATA", help="Clean images.  [default: bossbase or samples]"
+)
+@click.option("--test", type=NAME, multiple=True, metavar="DATA", help="Test covers or pairs.  [default: held out]")
 @click.option("-o", "--output", type=PATH, default="glsnet-run", metavar="RUN", help="The run folder to write.")
 @click.option("--preset", type=click.Choice(["default", "paper"]), help="[default: default]")
 @click.option("--generator", type=click.Choice(["res", "fc", "cnn", "none"]), help="[default: res]")

@@ -3,6 +3,7 @@
 import hmac
 import struct
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidTag
@@ -22,6 +23,7 @@ _BODY_TAG_BYTES = 16
 _NONCE = bytes(12)  # A body key is used once: it comes from a fresh salt.
 _UNIFORM_PLACEMENT = _GROUP_SUM_CODING = 0
 _COMPRESSED_AT_ONCE = 2**20
+_INFLATED_AT_ONCE = 2**13  # DEFLATE grows about a thousandfold at most.
 
 HEADER_BYTES = parity.protected_size(_FIELDS.size + _HEADER_TAG_BYTES)
 
@@ -72,16 +74,26 @@ def compress(message: bytes, room: int) -> tuple[int, bytes]:
 def decompress(compression: int, payload: bytes) -> bytes:
     if compression == STORED:
         return payload
+    # Counted first, so that a small payload that unpacks past the limit costs no memory.
+    size = 0
+    for piece in _inflated(payload):
+        size += len(piece)
+        if size > MAX_MESSAGE_BYTES:
+            raise StegoError(f"The message unpacks to more than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB.")
+    return zlib.decompress(payload, wbits=-15, bufsize=size + 1)
+
+
+def _inflated(payload: bytes) -> Iterator[bytes]:
     inflater = zlib.decompressobj(wbits=-15)
     try:
-        message = inflater.decompress(payload, MAX_MESSAGE_BYTES + 1)
+        for start in range(0, len(payload), _INFLATED_AT_ONCE):
+            if inflater.eof:
+                raise damaged()
+            yield inflater.decompress(payload[start : start + _INFLATED_AT_ONCE])
     except zlib.error as error:
         raise damaged() from error
-    if len(message) > MAX_MESSAGE_BYTES:
-        raise StegoError(f"The message unpacks to more than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB.")
     if not inflater.eof or inflater.unused_data:
         raise damaged()
-    return message
 
 
 def seal_header(fields: bytes, keys: Keys) -> bytes:

@@ -24,7 +24,7 @@ class Model:
         self.id = model_id
         self.recipe: Recipe = run.recipe(Recipe)
         self.depth, self.channels = self.recipe.depth, self.recipe.channels
-        self._encoder, self._decoder = Network(run.export_path("encoder")), Network(run.export_path("decoder"))
+        self._encoder, self._decoder = Network(run, "encoder", self.channels), Network(run, "decoder", self.depth)
         self._bit_values = 2 ** np.arange(self.depth - 1, -1, -1, dtype=np.uint8)
         self._signs = np.where(np.arange(2**self.depth)[:, None] & self._bit_values, 1, -1).astype(np.float32)
 
@@ -55,7 +55,7 @@ class Model:
         def read(window: Pixels) -> Symbols:
             return self._symbols(self._decoder(_padded(window, radius))[0])
 
-        return map_tiles(read, [stego], radius=radius, tile=_TILE)
+        return map_tiles(read, [stego], radius=radius, tile=_TILE, flat=True)
 
     def _symbols(self, logits: NDArray[Any]) -> Symbols:
         symbols: Symbols = np.zeros(logits.shape[:-1], np.uint8)

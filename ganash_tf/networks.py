@@ -15,7 +15,7 @@ import numpy as np
 from keras import layers, ops
 
 from ganash_tf.recipes import MIXES, Recipe
-from pipelines.layers import FixedFilter
+from pipelines.layers import FixedFilter, batch_norm
 from pipelines.trainer import Tensor
 
 
@@ -93,7 +93,7 @@ def _crop(features: Tensor, border: int) -> Tensor:
 
 def _stage(features: Tensor, width: int, number: int) -> Tensor:
     features = layers.Conv2D(width, 3, name=f"conv{number}")(features)
-    return layers.BatchNormalization(momentum=0.9, name=f"norm{number}")(layers.LeakyReLU(0.01)(features))
+    return batch_norm(f"norm{number}")(layers.LeakyReLU(0.01)(features))
 
 
 def _stages(features: Tensor, width: int) -> Tensor:

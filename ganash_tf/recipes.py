@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pipelines.errors import StegoError, check_choice
+from pipelines.errors import StegoError, check_choice, check_ranges
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Recipe:
     decoder_width: int = 32
     depth: int = 4
     channels: int = 3
+
+    def __post_init__(self) -> None:
+        check_choice("preset", self.preset, ("default", "paper", "steganogan"))
+        check_ranges(self, depth=(1, 5), channels=(1, 3), encoder_radius=(1, 4), decoder_radius=(0, 4))
+        check_ranges(self, crop=(8, 512), batch_size=(1, 256), encoder_width=(1, 512), decoder_width=(1, 512))
 
     @property
     def sparse(self) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 from glsnet_tf import head
 from glsnet_tf.calibration import Calibration, traits
 from glsnet_tf.head import Floats, Head
-from glsnet_tf.recipes import SMALLEST_SIDE, TILE, Recipe
+from glsnet_tf.recipes import SMALLEST_SIDE, Recipe
+from glsnet_tf.texture import tiles, with_texture
 from pipelines import images, runs
 from pipelines.datasets import image_files
 from pipelines.errors import StegoError
@@ -37,36 +38,36 @@ class Verdict:
 
 class Detector:
     def __init__(self, run: Run) -> None:
-        self._run, self._network = run, Network(run.export_path("detector"))
-        self.channels: int = run.recipe(Recipe).channels
+        self._run, self._network = run, Network(run, "detector")
+        recipe: Recipe = run.recipe(Recipe)
+        self.channels, self._texture = recipe.channels, recipe.texture
 
     @functools.cached_property
-    def _judges(self) -> tuple[Head, Calibration]:
-        try:
-            return Head(**self._run.load_arrays(head.FILE)), Calibration(**self._run.config["calibration"])
-        except (KeyError, TypeError) as error:
-            raise runs.damaged(self._run.folder / runs.CONFIG) from error
+    def _head(self) -> dict[str, Floats]:
+        return self._run.load_arrays(head.FILE)
 
     def judge(self, name: str, pixels: Pixels) -> Verdict:
-        last_step, calibration = self._judges
-        score = calibration.score(float(last_step(self.outputs(pixels))))
-        return Verdict(
-            name, score, score > 0.5, pixels.shape[2] == self.channels and calibration.is_familiar(traits(pixels))
-        )
+        outputs, found = self.outputs(pixels), traits(pixels)
+        try:
+            calibration = Calibration(**self._run.config["calibration"])
+            score = calibration.score(float(Head(**self._head)(outputs)))
+            return Verdict(
+                name, score, score > 0.5, pixels.shape[2] == self.channels and calibration.is_familiar(found)
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise runs.damaged(self._run.folder / runs.CONFIG) from error
 
     def outputs(self, pixels: Pixels) -> Floats:
-        """The network's mean over equal tiles. A grey detector takes colour one channel at a time, never as grey."""
+        """The network's mean over tiles. A grey detector takes colour one channel at a time, never as grey."""
         planes = (
             np.dsplit(pixels, 3) if pixels.shape[2] > self.channels else [images.with_channels(pixels, self.channels)]
         )
-        rows, columns = (-(-side // TILE) for side in pixels.shape[:2])
-        height, width = pixels.shape[0] // rows, pixels.shape[1] // columns
-        tiles = (
-            plane[row * height :, column * width :][:height, :width]
-            for plane in planes
-            for row, column in np.ndindex(rows, columns)
-        )
-        return np.mean([self._network(tile[None])[0] for tile in tiles], axis=0, dtype=np.float64)
+
+        def output(piece: Pixels) -> Floats:
+            return self._network((with_texture(piece) if self._texture else piece)[None])[0].astype(np.float64)
+
+        pieces = [plane[tile] for plane in planes for tile in tiles(plane)]
+        return np.mean(map_on_all_cores(output, pieces), axis=0)
 
 
 def detect(sources: ImageSource | Iterable[ImageSource], *, model: StrPath | None = None) -> list[Verdict]:

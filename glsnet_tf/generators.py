@@ -14,8 +14,8 @@ from keras import layers, ops
 
 from glsnet_tf.ivn import InstanceVarianceNormalization
 from glsnet_tf.recipes import SIDE_MULTIPLE, Recipe
-from glsnet_tf.residuals import learned_residuals, parity
-from pipelines.layers import Given
+from glsnet_tf.residuals import band_kernels, learned_residuals, parity
+from pipelines.layers import Given, batch_norm
 from pipelines.trainer import Tensor
 
 # Table 1: each layer's (width, kernel) convolutions. Layers 7 to 12 end in a 3×3 max-pool of stride 1.
@@ -38,6 +38,10 @@ _RES_LAYERS = [
 _INNER_SHORTCUTS = (2, 6)
 _SLIM_WIDTH = 8
 _SPREAD_WIDTH, _SPREAD_RADIUS = 4, 7
+_FILTER_RADIUS = 4
+_TRAITS_PER_CHANNEL = 3  # The inputs after the filters' calm.
+# On the paths that can memorise a few pairs, so that they learn more slowly than the rest.
+_RESTRAINT = 0.1
 
 
 def build_generator(recipe: Recipe) -> keras.Model:
@@ -45,7 +49,7 @@ def build_generator(recipe: Recipe) -> keras.Model:
     outputs = recipe.channels * (1 if recipe.regresses else 2 * recipe.reach)
     features = cover / 127.5 - 1 if recipe.regresses else _local_features(cover)
     if recipe.generator == "res":
-        result = _res(features, outputs) if recipe.regresses else _slim_res(features, outputs)
+        result = _res(features, outputs) if recipe.regresses else _slim_res(features, recipe.channels, outputs)
     else:
         result = {"fc": _fully_connected, "cnn": _plain_cnn}[recipe.generator](features, outputs)
     if not recipe.regresses:
@@ -71,25 +75,32 @@ def _res(image: Tensor, outputs: int) -> Tensor:
     return features
 
 
-def _slim_res(inputs: Tensor, outputs: int) -> Tensor:
-    """RES in five layers, with three shortcuts. A wide separable layer spreads each pixel's evidence, as costs do."""
+def _slim_res(inputs: Tensor, channels: int, outputs: int) -> Tensor:
+    """RES in five layers, with three shortcuts. A wide separable layer spreads each pixel's evidence, as costs do.
 
-    def linear(features: Tensor, width: int, name: str, initializer: str = "zeros") -> Tensor:
+    It starts from the guess that calm surroundings make a change less likely.
+    """
+
+    def linear(features: Tensor, width: int, name: str, start: np.ndarray | None = None) -> Tensor:
+        initializer = "zeros" if start is None else Given(np.array(start, ndmin=4))
         return layers.Conv2D(width, 1, kernel_initializer=initializer, name=name)(features)
 
+    calms = inputs.shape[-1] - _TRAITS_PER_CHANNEL * channels
+    guess = np.random.default_rng(0).normal(0, 0.01, (inputs.shape[-1], _SPREAD_WIDTH))
+    guess[:calms] -= 0.25 / calms
     local = _unit(_unit(inputs, _SLIM_WIDTH, 1, "layer1"), _SLIM_WIDTH, 3, "layer2")
-    spread = linear(local, _SPREAD_WIDTH, "layer3") + linear(inputs, _SPREAD_WIDTH, "shortcut1", "glorot_uniform")
+    spread = _RESTRAINT * linear(local, _SPREAD_WIDTH, "layer3") + linear(inputs, _SPREAD_WIDTH, "shortcut1", guess)
     bells = np.exp(-0.5 * np.square(np.arange(-_SPREAD_RADIUS, _SPREAD_RADIUS + 1)[:, None] / [1, 2, 2.5, 4]))
-    start = (bells / bells.sum(axis=0))[:, :, None] * np.eye(_SPREAD_WIDTH)
+    start = (bells / bells.sum(axis=0))[:, :, None] * np.eye(_SPREAD_WIDTH) / _RESTRAINT
     spread = _mirrored(spread, _SPREAD_RADIUS)
     for name, kernel in (("layer4_across", start[None]), ("layer4_down", start[:, None])):
-        spread = layers.Conv2D(
+        spread = _RESTRAINT * layers.Conv2D(
             _SPREAD_WIDTH, kernel.shape[:2], use_bias=False, kernel_initializer=Given(kernel), name=name
         )(spread)
     hidden = _unit(ops.concatenate([spread, local], axis=-1), _SLIM_WIDTH, 1, "layer5")
     return (
-        linear(hidden, outputs, "output")
-        + 4 * linear(spread, outputs, "shortcut2")
+        _RESTRAINT * linear(hidden, outputs, "output")
+        + 8 * linear(spread, outputs, "shortcut2", np.full((_SPREAD_WIDTH, outputs), 1 / _SPREAD_WIDTH))
         + linear(inputs, outputs, "shortcut3")
     )
 
@@ -101,7 +112,7 @@ def _mirrored(features: Tensor, border: int) -> Tensor:
 def _plain_cnn(features: Tensor, outputs: int) -> Tensor:
     for number in (1, 2, 3, 4):
         features = layers.Conv2D(32, 3, padding="same", name=f"conv{number}")(features)
-        features = layers.ReLU()(layers.BatchNormalization(momentum=0.9, name=f"norm{number}")(features))
+        features = layers.ReLU()(batch_norm(f"norm{number}")(features))
     return layers.Conv2D(outputs, 1, name="output")(features)
 
 
@@ -115,5 +126,7 @@ def _fully_connected(features: Tensor, outputs: int) -> Tensor:
 
 def _local_features(cover: Tensor) -> Tensor:
     """What embedders commonly look at: how calm the surroundings are, the lowest bit, and saturation."""
-    calm = 4 / (ops.abs(learned_residuals(_mirrored(cover, 2), 8)) + 1) - 2
+    calm = (
+        4 / (ops.abs(learned_residuals(_mirrored(cover, _FILTER_RADIUS), band_kernels(2 * _FILTER_RADIUS + 1))) + 1) - 2
+    )
     return ops.concatenate([calm, parity(cover), ops.relu(1 - cover), ops.relu(cover - 254)], axis=-1)

@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 FILE = "head.npz"
 _FEWEST_COVERS = 200
 _LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.
-_RIDGE = 0.3
+_RIDGE = 3.0
 _NEWTON_STEPS = 15
 
 

@@ -15,34 +15,25 @@ _FILTER_RATE = 1 / 8
 _COLOUR_MIXES = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([3, 2, 6])
 
 # Orders of finite difference, (down, across).
-_ORDERS = [
-    (0, 2),
-    (2, 0),
-    (1, 1),
-    (2, 2),
-    (4, 4),
-    (0, 4),
-    (4, 0),
-    (3, 3),
-    (0, 1),
-    (1, 0),
-    (0, 3),
-    (3, 0),
-    (1, 2),
-    (2, 1),
-]
-_ORDERS += [(2, 3), (3, 2)]
+_ORDERS = [(0, 2), (2, 0), (1, 1), (2, 2), (4, 4), (0, 4), (4, 0), (3, 3)]
+
+
+def _difference(order: int, side: int = KERNEL_SIDE) -> NDArray[np.float64]:
+    taps = np.diff(np.eye(order + 1), order, axis=0)[0]
+    before = (side - len(taps)) // 2
+    return np.pad(taps / np.linalg.norm(taps), (before, side - len(taps) - before))
 
 
 def high_pass_kernels() -> NDArray[np.float64]:
-    """Products of finite differences with unit energy, shaped (5, 5, 16). The most general come first."""
+    """Products of finite differences with unit energy, shaped (5, 5, 8). The most general come first."""
+    return np.stack([np.outer(_difference(down), _difference(across)) for down, across in _ORDERS], axis=-1)
 
-    def difference(order: int) -> NDArray[np.float64]:
-        taps = np.diff(np.eye(order + 1), order, axis=0)[0]
-        before = (KERNEL_SIDE - len(taps)) // 2
-        return np.pad(taps / np.linalg.norm(taps), (before, KERNEL_SIDE - len(taps) - before))
 
-    return np.stack([np.outer(difference(down), difference(across)) for down, across in _ORDERS], axis=-1)
+def band_kernels(side: int) -> NDArray[np.float64]:
+    """The three detail bands of a wavelet, in two lengths, shaped (side, side, 6)."""
+    highs = [_difference(order, side) for order in (2, 4)]
+    bands = [band for high in highs for band in ((high, np.abs(high)), (np.abs(high), high), (high, high))]
+    return np.stack([np.outer(*band) for band in bands], axis=-1)
 
 
 def per_channel(
@@ -67,11 +58,11 @@ class _HighPass(keras.Layer):
         return shape[0], None, None, self.kernel.shape[-1]
 
 
-def learned_residuals(image: Tensor, filters_per_channel: int) -> Tensor:
-    """A valid convolution with filters that start as `high_pass_kernels`."""
+def learned_residuals(image: Tensor, kernels: NDArray[np.float64]) -> Tensor:
+    """A valid convolution with filters that start as these kernels on each channel."""
     channels = image.shape[-1]
     mixes = _COLOUR_MIXES if channels == 3 else None
-    return _HighPass(per_channel(high_pass_kernels()[..., :filters_per_channel], channels, mixes), "filters")(image)
+    return _HighPass(per_channel(kernels, channels, mixes), "filters")(image)
 
 
 def parity(image: Tensor) -> Tensor:

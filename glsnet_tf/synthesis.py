@@ -1,17 +1,22 @@
 """Stegos from a trained generator, and the crops of pairs that training draws."""
 
+import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from glsnet_tf.recipes import SIDE_MULTIPLE, TILE, Recipe, possible_changes
 from glsnet_tf.study import Case
+from glsnet_tf.texture import with_texture
 from pipelines import images
 from pipelines.batches import Cropper
 from pipelines.images import Pixels
+from pipelines.parallel import map_on_all_cores
 
 Floats = NDArray[np.float32]
 
@@ -19,6 +24,8 @@ _SHARPNESSES = np.geomspace(1 / 4, 4, 25, dtype=np.float32)
 _SHARPNESS_PRIOR = 0.01
 _SURVEYED_LOGITS = 4096
 _RATE_ITERATIONS = 6
+_CANDIDATES_PER_CROP = 8
+_KEPT_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -27,16 +34,29 @@ class Synthesiser:
 
     predict: Callable[[NDArray[Any]], Floats]
     recipe: Recipe
+    _kept: dict[bytes, NDArray[np.float16]] = field(default_factory=dict)
 
     def __call__(self, cover: Pixels, random: np.random.Generator) -> Pixels:
+        if self.recipe.regresses:
+            return np.rint(self._output(cover)).clip(0, 255).astype(np.uint8)
+        changes = draw_changes(self._log_odds(cover).astype(np.float32), random.choice(self.recipe.rates), random)
+        return (cover + changes.reshape(cover.shape)).clip(0, 255).astype(np.uint8)
+
+    def _output(self, cover: Pixels) -> Floats:
         height, width = cover.shape[:2]
         padding = (0, -height % SIDE_MULTIPLE), (0, -width % SIDE_MULTIPLE), (0, 0)
-        output = self.predict(np.pad(cover, padding, mode="symmetric")[None])[0, :height, :width]
-        if self.recipe.regresses:
-            return np.rint(output).clip(0, 255).astype(np.uint8)
-        log_odds = np.moveaxis(output.reshape(height, width, -1, cover.shape[2]), 2, 0).reshape(-1, cover.size)
-        changes = draw_changes(np.ascontiguousarray(log_odds), random.choice(self.recipe.rates), random)
-        return (cover + changes.reshape(cover.shape)).clip(0, 255).astype(np.uint8)
+        return self.predict(np.pad(cover, padding, mode="symmetric")[None])[0, :height, :width]
+
+    def _log_odds(self, cover: Pixels) -> NDArray[np.float16]:
+        """Shaped (changes, samples). They cost more than all the rest of a draw, so as many as fit are kept."""
+        key = hashlib.sha256(repr(cover.shape).encode() + cover.tobytes()).digest()
+        found = self._kept.get(key)
+        if found is None:
+            by_change = np.moveaxis(self._output(cover).reshape(*cover.shape[:2], -1, cover.shape[2]), 2, 0)
+            found = np.ascontiguousarray(by_change.clip(-1e4, 1e4), np.float16).reshape(-1, cover.size)
+            if len(self._kept) < _KEPT_BYTES // (2 * len(found) * TILE**2 * cover.shape[2]):
+                self._kept[key] = found
+        return found
 
 
 def draw_changes(log_odds: Floats, rate: float, random: np.random.Generator) -> NDArray[np.int16]:
@@ -85,12 +105,40 @@ def pair_of(case: Case, channels: int, synthesiser: Synthesiser | None, random: 
     return [cover, synthesiser(cover, random)]
 
 
+def with_stored_stegos(covers: Sequence[Case], synthesiser: Synthesiser, folder: Path) -> list[Case]:
+    """For a generator that regresses: it always gives the same stego, so each is made once."""
+    folder.mkdir()
+
+    def store(index: int) -> Case:
+        paths = [folder / f"{index}-{kind}.png" for kind in ("cover", "stego")]
+        pair = pair_of(covers[index], synthesiser.recipe.channels, synthesiser, np.random.default_rng(index))
+        for pixels, path in zip(pair, paths, strict=True):
+            images.save(images.Picture(pixels), path, sync=False)
+        return Case(*paths)
+
+    return map_on_all_cores(store, range(len(covers)), "Generating")
+
+
 class PairCropper(Cropper):
     """Crops whose channels are the cover's and then the stego's, so that both share one turn and flip."""
 
     def __init__(self, cases: Sequence[Case], recipe: Recipe, synthesiser: Synthesiser | None = None) -> None:
-        super().__init__([case.cover for case in cases], recipe.crop, 2 * recipe.channels)
-        self._cases, self._synthesiser = cases, synthesiser
+        super().__init__([case.cover for case in cases], recipe.crop, 2 * (recipe.channels + recipe.texture))
+        self._cases, self._recipe, self._synthesiser = cases, recipe, synthesiser
 
     def load(self, index: int, random: np.random.Generator) -> Pixels:
-        return np.dstack(pair_of(self._cases[index], self.channels // 2, self._synthesiser, random))
+        pair = pair_of(self._cases[index], self._recipe.channels, self._synthesiser, random)
+        # Each gets its own map, as in use: the cover's map beside the stego would give the changes away.
+        return np.dstack(list(map(with_texture, pair)) if self._recipe.texture else pair)
+
+    def corners(self, pixels: Pixels, count: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """For the lite detector, in proportion to the changes: a small crop without any teaches nothing."""
+        if not self._recipe.texture:
+            return super().corners(pixels, count, random)
+        rows, columns = super().corners(pixels, _CANDIDATES_PER_CROP * count, random)
+        cover, stego = (half[..., :-1] for half in np.dsplit(pixels, 2))
+        sums, size = cv2.integral((cover != stego).sum(axis=2, dtype=np.uint8)), self.size
+        changes = sums[rows + size, columns + size] - sums[rows, columns + size] - sums[rows + size, columns]
+        weights = changes + sums[rows, columns] + 0.1
+        chosen = random.choice(len(rows), count, replace=False, p=weights / weights.sum())
+        return rows[chosen], columns[chosen]

@@ -85,7 +85,7 @@ class DetectorTrainer(Trainer):
         if recipe.detector == "srnet":
             self.step_optimizer = self.add_optimizer([detector], 1e-3, decay=True, kind=keras.optimizers.Adamax)
         else:
-            self.step_optimizer = self.add_optimizer([detector], 3e-3, decay=True, kind=Soap, global_clipnorm=1.0)
+            self.step_optimizer = self.add_optimizer([detector], 5e-3, decay=True, kind=Soap, global_clipnorm=1.0)
 
     def train_step(self, batch: Tensor) -> Logs:
         cover, stego = _pair(batch)
@@ -110,7 +110,8 @@ class DetectorTrainer(Trainer):
         start = (1 - length) * self.uniform(2, count, 1)
         inside = ops.cast(ops.logical_and(places >= start, places < start + length), "float32")
         moved = (stego - cover) * inside[0, :, :, None, None] * inside[1, :, None, :, None]
-        counts = [ops.sum(ops.abs(ops.sign(change)), axis=(1, 2, 3)) for change in (moved, stego - cover)]
+        changed = (ops.abs(ops.sign(change[..., : self.recipe.channels])) for change in (moved, stego - cover))
+        counts = [ops.sum(samples, axis=(1, 2, 3)) for samples in changed]
         return cover + moved, stego - moved, counts[0] / ops.maximum(counts[1], 1)
 
     def settle(self, batches: Iterator[Tensor]) -> None:

@@ -3,17 +3,17 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from glsnet_tf import evaluation, head
-from glsnet_tf.recipes import SIDE_MULTIPLE, TILE, Recipe, make_recipe
-from glsnet_tf.study import Request, Study, default_covers, gather
-from glsnet_tf.synthesis import PairCropper, Synthesiser
-from pipelines import backend, runs
+from glsnet_tf.recipes import LARGEST_REACH, SIDE_MULTIPLE, TILE, Recipe, make_recipe
+from glsnet_tf.study import Case, Request, default_covers, gather
+from glsnet_tf.synthesis import PairCropper, Synthesiser, with_stored_stegos
+from pipelines import backend, replicas, runs
 from pipelines.datasets import source_names
 from pipelines.errors import StegoError
 from pipelines.files import StrPath
@@ -29,8 +29,14 @@ _MINUTES, _MINUTES_ON_SAMPLES = 15, 1.5
 _GENERATOR_SHARE, _DETECTOR_SHARE = 0.1, 0.88
 _GENERATOR_KIND = "glsnet-generator"
 _GENERATOR_FOLDER = "generator"
-_LARGEST_REACH = 16
 _PAIRS_SURVEYED = 100
+
+
+@dataclass(frozen=True)
+class Trained:
+    run: Run
+    synthesiser: Synthesiser | None
+    pool: list[Case]  # With their stegos, where the generator's are stored.
 
 
 def train(
@@ -79,57 +85,70 @@ def train(
 
     with tempfile.TemporaryDirectory() as scratch:
         study = gather(request, generates=wanted.generator != "none", seed=settings["seed"], scratch=Path(scratch))
-        recipe = _fit_to_pairs(wanted, study)
-        run.config["recipe"] = asdict(recipe)
-        _train(run, recipe, study, options)
-    return run
+        trained = train_on(study.real, study.pool, run, wanted, options, Path(scratch))
+
+        def evaluate() -> None:
+            stored = replace(study, pool=trained.pool)
+            trained.run.config["result"] |= evaluation.evaluate(trained.run, stored, trained.synthesiser)
+            trained.run.save_config()
+
+        if backend.on_tensorflow():
+            replicas.on_chief(evaluate)
+    return Run.open(run.folder, "glsnet")
 
 
-def _fit_to_pairs(recipe: Recipe, study: Study) -> Recipe:
-    """The recipe with what the real pairs decide."""
+def _fit_to_pairs(recipe: Recipe, real: list[Case]) -> tuple[Recipe, int]:
+    """The recipe with what the real pairs decide, and the largest crop that fits them all."""
     rates, reaches, sides, channels = [], [], [], []
-    for case in study.real[:_PAIRS_SURVEYED]:
+    for case in real[:: -(-len(real) // _PAIRS_SURVEYED)]:
         cover, stego = case.load_pair()
         change = absolute_difference(cover, stego)
         rates.append(int(np.count_nonzero(change)) / change.size)
         reaches.append(int(np.quantile(change[change > 0], 0.999, method="higher")))
         sides.append(min(cover.shape[:2]))
         channels.append(cover.shape[2])
-    crop = min(recipe.crop, min(sides) // SIDE_MULTIPLE * SIDE_MULTIPLE)
-    return replace(recipe, channels=max(channels), reach=min(max(reaches), _LARGEST_REACH), crop=crop, rates=rates)
+    largest, reach = min(*sides, TILE) // SIDE_MULTIPLE * SIDE_MULTIPLE, min(max(reaches), LARGEST_REACH)
+    return replace(recipe, channels=max(channels), reach=reach, crop=min(recipe.crop, largest), rates=rates), largest
 
 
-def _train(run: Run, recipe: Recipe, study: Study, options: TrainingOptions) -> None:
+def train_on(
+    real: list[Case], pool: list[Case], run: Run, wanted: Recipe, options: TrainingOptions, scratch: Path
+) -> Trained:
+    """Both stages. The detector still needs its head and threshold."""
+    recipe, largest_crop = _fit_to_pairs(wanted, real)
+    run.config["recipe"] = asdict(recipe)
     backend.start()
     from glsnet_tf.trainers import DetectorTrainer
     from pipelines import runner
 
-    if not options.resume:
-        for name in (head.FILE, evaluation.ROC, evaluation.RESIDUALS):
-            (run.folder / name).unlink(missing_ok=True)
-        shutil.rmtree(run.folder / _GENERATOR_FOLDER, ignore_errors=True)
-    elif not (run.folder / runs.CHECKPOINT).exists():  # It was stopped while the generator trained.
+    fresh = not options.resume
+    if not (run.folder / runs.CHECKPOINT).exists():  # It may have been stopped while the generator trained.
         options = replace(options, resume=False)
     run.config.pop("calibration", None)
-    run.prepare_folder(clear=not options.resume)
 
+    def prepare() -> None:
+        run.prepare_folder(clear=not options.resume)
+        if fresh:
+            for name in (head.FILE, evaluation.ROC, evaluation.RESIDUALS):
+                (run.folder / name).unlink(missing_ok=True)
+            shutil.rmtree(run.folder / _GENERATOR_FOLDER, ignore_errors=True)
+
+    replicas.on_chief(prepare)
     synthesiser, seconds = None, 0.0
     if recipe.generator != "none":
-        generator = _generator_run(run, recipe, study, options)
+        staged = replace(recipe, crop=largest_crop, batch_size=1, texture=False)
+        generator = _generator_run(run, staged, real, options)
         synthesiser = Synthesiser(_predictor(generator, recipe), recipe)
         seconds = generator.config["result"]["seconds"]
-    cropper = PairCropper(study.real + study.pool, recipe, synthesiser)
+        if recipe.regresses:
+            pool = with_stored_stegos(pool, synthesiser, scratch / "generated")
+    cropper = PairCropper(real + pool, recipe, synthesiser)
     share = _DETECTOR_SHARE - seconds / 60 / (run.config["training"]["minutes"] or np.inf)
     plan = Plan(run, recipe, options, cropper, time_share=max(share, _DETECTOR_SHARE / 2))
-    runner.train(plan, lambda: DetectorTrainer(recipe, plan.seed), "the detector")
-    if not backend.on_tensorflow():
-        return
-
-    run.config["result"] |= evaluation.evaluate(run, study, synthesiser)
-    run.save_config()
+    return Trained(runner.train(plan, lambda: DetectorTrainer(recipe, plan.seed), "the detector"), synthesiser, pool)
 
 
-def _generator_run(parent: Run, recipe: Recipe, study: Study, options: TrainingOptions) -> Run:
+def _generator_run(parent: Run, recipe: Recipe, real: list[Case], options: TrainingOptions) -> Run:
     """A run of its own inside the detector's, trained once and kept across resumes."""
     from glsnet_tf.trainers import GeneratorTrainer
     from pipelines import runner
@@ -141,16 +160,14 @@ def _generator_run(parent: Run, recipe: Recipe, study: Study, options: TrainingO
     run = settle_run(_GENERATOR_KIND, folder, options, {})
     if finished and (run.export_path("generator").exists() or not backend.on_tensorflow()):
         return run
-    side = min(min(case.load_pair()[0].shape[:2]) for case in study.real[:_PAIRS_SURVEYED])
-    staged = replace(recipe, crop=min(side, TILE) // SIDE_MULTIPLE * SIDE_MULTIPLE, batch_size=1)
-    run.config["recipe"] = asdict(staged)
-    plan = Plan(run, staged, options, PairCropper(study.real, staged), time_share=_GENERATOR_SHARE)
-    return runner.train(plan, lambda: GeneratorTrainer(staged, plan.seed), "the generator")
+    run.config["recipe"] = asdict(recipe)
+    plan = Plan(run, recipe, options, PairCropper(real, recipe), time_share=_GENERATOR_SHARE)
+    return runner.train(plan, lambda: GeneratorTrainer(recipe, plan.seed), "the generator")
 
 
 def _predictor(generator: Run, recipe: Recipe) -> Any:
     if backend.on_tensorflow():
-        return Network(generator.export_path("generator"))
+        return Network(generator, "generator")
     from keras import ops
 
     from glsnet_tf.generators import build_generator

@@ -1,27 +1,22 @@
 """Starting Keras quietly, and the few things that differ between its backends."""
 
 import contextlib
+import functools
 import io
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pipelines.batches import array_batches, tf_batches
-from pipelines.files import write_bytes
-from pipelines.images import Pixels
 from pipelines.parallel import core_count
-from pipelines.planning import Plan
 from pipelines.terminal import silenced
 
 if TYPE_CHECKING:
     import keras
 
-    from pipelines.trainer import Trainer
 
-
+@functools.cache
 def start() -> str:
     """Import Keras without its backend's start-up noise, and describe the device that will train."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -48,27 +43,12 @@ def on_tensorflow() -> bool:
     return bool(keras.backend.backend() == "tensorflow")
 
 
-def batches(plan: Plan[Any], seed: int) -> Iterator[Pixels]:
-    size, options = plan.recipe.batch_size, plan.options
-    if on_tensorflow():
-        return tf_batches(plan.training, size, seed, coworkers=options.coworkers, buffer=options.buffer)
-    return array_batches(plan.training, size, seed)
-
-
-def compiled_step(trainer: "Trainer") -> Callable[[Pixels], dict[str, Any]]:
-    if not on_tensorflow():
-        return trainer.train_step
-    import tensorflow as tf
-
-    return tf.function(trainer.train_step, jit_compile=trainer.prefers_xla)
-
-
-def export(model: "keras.Model", path: Path) -> None:
-    """Write a LiteRT file with built-in operators only, and with batch, height and width left free."""
+def export(model: "keras.Model") -> bytes:
+    """A LiteRT file with built-in operators only, and with batch, height and width left free."""
     import tensorflow as tf
 
     with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, path.name)
+        draft = Path(folder, "network.tflite")
         with silenced(), contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
             model.export(draft, format="litert", target_spec={"supported_ops": [tf.lite.OpsSet.TFLITE_BUILTINS]})
-        write_bytes(path, draft.read_bytes())
+        return draft.read_bytes()

@@ -1,9 +1,10 @@
 """Endless batches of random crops from image files, in memory that does not grow with the data set."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from pipelines.terminal import notices
 _MOST_CROPS_PER_IMAGE = 256
 _SHUFFLED_SAMPLES = 2**25
 _MOST_SHUFFLED_CROPS = 4096
+
+# Close it after use: left for the interpreter's exit, tf.data would wait forever for threads that can no longer run.
+Batches: TypeAlias = Generator[Pixels, None, None]
 
 
 @dataclass
@@ -48,7 +52,11 @@ class Cropper:
         count = min(pixels.shape[0] * pixels.shape[1] // self.size**2, _MOST_CROPS_PER_IMAGE)
         pixels = np.rot90(pixels, int(random.integers(4)))[:: random.choice([1, -1])]
         windows = np.lib.stride_tricks.sliding_window_view(pixels, self.shape)[:, :, 0]
-        return windows[random.integers(windows.shape[0], size=count), random.integers(windows.shape[1], size=count)]
+        return windows[self.corners(pixels, count, random)]
+
+    def corners(self, pixels: Pixels, count: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """The rows and columns at which crops start."""
+        return tuple(random.integers(side - self.size + 1, size=count) for side in pixels.shape[:2])
 
     def require_usable_file(self) -> None:
         if not any(len(self.crops(index, seed=0)) for index in range(len(self.files))):
@@ -76,8 +84,13 @@ def _visits(file_count: int, seed: int) -> Iterator[tuple[int, int]]:
             yield int(index), int(random.integers(2**62))
 
 
-def tf_batches(cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, buffer: int) -> Iterator[Pixels]:
-    """tf.data: `coworkers` threads decode and crop, and `buffer` batches wait ready."""
+def tf_batches(
+    cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, buffer: int, shard: tuple[int, int] = (1, 0)
+) -> Batches:
+    """tf.data: `coworkers` threads decode and crop, and `buffer` batches wait ready.
+
+    `shard` is the number of workers and this one's place. They deal out each epoch, so even one file serves them all.
+    """
     import tensorflow as tf
 
     def crops(index: tf.Tensor, visit_seed: tf.Tensor) -> tf.Tensor:
@@ -86,7 +99,7 @@ def tf_batches(cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, 
 
     count = len(cropper.files)
     indices = tf.data.Dataset.range(count).shuffle(count, seed=seed).repeat()
-    visits = tf.data.Dataset.zip(indices, tf.data.Dataset.random(seed=seed))
+    visits = tf.data.Dataset.zip(indices, tf.data.Dataset.random(seed=seed)).shard(*shard)
     dataset = (
         visits.map(crops, num_parallel_calls=coworkers)
         .unbatch()
@@ -97,10 +110,10 @@ def tf_batches(cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, 
     # Nothing here is left to tune, and closing an iterator would wait up to a minute for the tuner's thread to wake.
     options = tf.data.Options()
     options.autotune.enabled = False
-    return iter(dataset.with_options(options))
+    yield from dataset.with_options(options)
 
 
-def array_batches(cropper: Cropper, batch_size: int, seed: int) -> Iterator[Pixels]:
+def array_batches(cropper: Cropper, batch_size: int, seed: int) -> Batches:
     """The same stream in NumPy alone, for machines without TensorFlow."""
     random = np.random.default_rng(seed)
     stream = (crop for visit in _visits(len(cropper.files), seed) for crop in cropper.crops(*visit))

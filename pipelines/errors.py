@@ -18,3 +18,11 @@ class TooLongError(StegoError):
 def check_choice(kind: str, name: str, known: Collection[str]) -> None:
     if name not in known:
         raise StegoError(f"There is no {kind} {name}. Choose from {', '.join(known)}.")
+
+
+def check_ranges(settings: object, **ranges: tuple[int, int]) -> None:
+    """Each named attribute must be a whole number within its bounds."""
+    for name, (least, most) in ranges.items():
+        value = getattr(settings, name)
+        if not (isinstance(value, int) and least <= value <= most):
+            raise StegoError(f"The {name.replace('_', ' ')} must be from {least} to {most}.")

@@ -5,6 +5,7 @@ import io
 from statistics import fmean
 
 from pipelines import plots, runs
+from pipelines.errors import StegoError
 from pipelines.files import write_bytes
 from pipelines.runs import Run
 
@@ -12,18 +13,14 @@ from pipelines.runs import Run
 class History:
     """Each row is the mean of the steps since the row before."""
 
-    def __init__(self, run: Run, last_step: int) -> None:
+    def __init__(self, run: Run, last_step: int, *, writes: bool) -> None:
         from tensorboard.summary import Writer
 
         self._folder = run.folder
-        self._events = Writer(str(run.folder / runs.TENSORBOARD))
+        # Rows past the checkpoint belong to steps that will be taken again.
+        self.rows = _read_rows(run, last_step) if (run.folder / runs.LOG).exists() else []
+        self._events = Writer(str(run.folder / runs.TENSORBOARD)) if writes else None
         self._pending: list[dict[str, float]] = []
-        self.rows: list[dict[str, float]] = []
-        if (run.folder / runs.LOG).exists():
-            with open(run.folder / runs.LOG, newline="") as file:
-                rows = [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
-            # Rows past the checkpoint belong to steps that will be taken again.
-            self.rows = [row for row in rows if row["step"] <= last_step]
 
     def add(self, logs: dict[str, float]) -> None:
         self._pending.append(logs)
@@ -34,9 +31,10 @@ class History:
         means = {name: fmean(logs[name] for logs in self._pending) for name in self._pending[0]}
         self._pending.clear()
         self.rows.append({"step": step, "seconds": seconds, **means})
-        for name, value in means.items():
-            self._events.add_scalar(name, value, step)
-        self._events.flush()
+        if self._events:
+            for name, value in means.items():
+                self._events.add_scalar(name, value, step)
+            self._events.flush()
         return means
 
     def save(self) -> None:
@@ -48,6 +46,16 @@ class History:
             write_bytes(self._folder / runs.LOG, text.getvalue().encode())
 
     def close(self) -> None:
-        self._events.close()
-        if self.rows:
-            plots.curves(self.rows, self._folder / runs.CURVES)
+        if self._events:
+            self._events.close()
+            if self.rows:
+                plots.curves(self.rows, self._folder / runs.CURVES)
+
+
+def _read_rows(run: Run, last_step: int) -> list[dict[str, float]]:
+    try:
+        table = csv.DictReader(run.read(runs.LOG).decode("utf-8-sig").splitlines())
+        rows = [{name: float(value) for name, value in row.items()} for row in table]
+        return [row for row in rows if row["step"] <= last_step]
+    except (ValueError, TypeError, KeyError, csv.Error) as error:
+        raise StegoError(f"{run.folder / runs.LOG} is damaged. Remove it to resume with a new log.") from error

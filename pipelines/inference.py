@@ -4,14 +4,13 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines import runs
-from pipelines.parallel import core_count
+from pipelines.parallel import free_cores, map_on_all_cores
 from pipelines.terminal import silenced
 
 _first_load = threading.Lock()
@@ -21,14 +20,14 @@ _announced = threading.Event()
 class Network:
     """One exported network with one output. It loads on first use and may be shared between threads."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, run: runs.Run, name: str, channels: int | None = None) -> None:
+        """`channels` is how many the run's recipe says that the output has."""
+        self._run, self._name, self._channels = run, name, channels
         self._idle: dict[int, list[_Session]] = {}
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
         """Inputs go in the alphabetical order of their names."""
-        # A worker thread has siblings on the other cores already.
-        threads = min(core_count(), 8) if threading.current_thread() is threading.main_thread() else 1
+        threads = min(free_cores(), 8)
         idle = self._idle.setdefault(threads, [])
         try:
             session = idle.pop()
@@ -42,10 +41,12 @@ class Network:
         # XNNPACK announces itself on a process's first allocation.
         with _first_load, nullcontext() if _announced.is_set() else silenced():
             try:
-                session = _Session(self._path.read_bytes(), threads)
+                session = _Session(self._run.load_export(self._name), threads)
                 session.resize(inputs)
-            except (OSError, ValueError, RuntimeError) as error:
-                raise runs.damaged(self._path) from error
+            except (OSError, ValueError, RuntimeError, IndexError) as error:
+                raise runs.damaged(self._run.export_path(self._name)) from error
+            if self._channels not in (None, session.output_channels):
+                raise runs.damaged(self._run.export_path(self._name))
             _announced.set()
         return session
 
@@ -59,6 +60,10 @@ class _Session:
         self._inputs = [details["index"] for details in inputs]
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._shapes: list[tuple[int, ...]] = []
+
+    @property
+    def output_channels(self) -> int:
+        return int(self._interpreter.get_output_details()[0]["shape"][-1])
 
     def resize(self, inputs: Sequence[NDArray[Any]]) -> None:
         shapes = [array.shape for array in inputs]
@@ -77,19 +82,22 @@ class _Session:
 
 
 def map_tiles(
-    function: Callable[..., NDArray[Any]], planes: Sequence[NDArray[Any]], *, radius: int, tile: int
+    function: Callable[..., NDArray[Any]], planes: Sequence[NDArray[Any]], *, radius: int, tile: int, flat: bool = False
 ) -> NDArray[np.uint8]:
     """Apply a size-keeping function of one window per plane to whole images, in bounded memory.
 
     Each tile is given `radius` pixels of its real surroundings, so a function that looks no further leaves no seams.
+    The result has the first plane's shape or, if `flat`, no channels.
     """
     height, width = planes[0].shape[:2]
-    result = np.empty(0, np.uint8)
-    for top, left in itertools.product(range(0, height, tile), range(0, width, tile)):
+    result = np.empty((height, width) if flat else planes[0].shape, np.uint8)
+
+    def fill(corner: tuple[int, int]) -> None:
+        top, left = corner
         above, before = min(top, radius), min(left, radius)
         window = np.s_[top - above : top + tile + radius, left - before : left + tile + radius]
         output = function(*(plane[window] for plane in planes))
-        if not result.size:
-            result = np.empty((height, width, *output.shape[2:]), np.uint8)
         result[top : top + tile, left : left + tile] = output[above : above + tile, before : before + tile]
+
+    map_on_all_cores(fill, list(itertools.product(range(0, height, tile), range(0, width, tile))))
     return result

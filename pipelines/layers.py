@@ -4,7 +4,13 @@ import keras
 import numpy as np
 from keras import ops
 
+from pipelines import replicas
 from pipelines.trainer import Tensor
+
+
+def batch_norm(name: str) -> keras.Layer:
+    """Its statistics span all replicas, which would otherwise drift apart."""
+    return keras.layers.BatchNormalization(momentum=0.9, synchronized=replicas.count() > 1, name=name)
 
 
 class FixedFilter(keras.Layer):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from pipelines import runs
+from pipelines import replicas, runs
 from pipelines.batches import Cropper
 from pipelines.datasets import all_image_files, source_names
 from pipelines.errors import StegoError
@@ -81,7 +81,7 @@ def settle_run(kind: str, output: StrPath, options: TrainingOptions, choices: di
         _check_unchanged(run, {**choices, "seed": options.seed})
     else:
         _check_free(Path(output), kind, options.force)
-        seed = secrets.randbelow(2**31) if options.seed is None else options.seed
+        seed = replicas.from_chief(secrets.randbelow(2**31) if options.seed is None else options.seed)
         training = {"seed": seed, "steps": None, "minutes": None}
         run = Run(Path(output), {"version": runs.VERSION, "kind": kind, "recipe": {}, "training": training})
     if options.steps or options.minutes:

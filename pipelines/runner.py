@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
-from pipelines import backend, checkpoints
+from pipelines import backend, checkpoints, replicas, stepping
+from pipelines.batches import Batches, array_batches, tf_batches
 from pipelines.errors import StegoError
 from pipelines.history import History
 from pipelines.planning import Plan
@@ -24,34 +25,59 @@ _MOST_HELD_OUT_PIXELS = 2**19
 
 def train(plan: Plan[Any], build: Callable[[], Trainer], title: str) -> Run:
     """Carry out a plan with the trainer that `build` makes, and return the finished run."""
-    device = backend.start()
+    device = backend.start() + (f", {replicas.count()} replicas" if replicas.count() > 1 else "")
     notices.info("Training %s on %s.", title, device)
     keras.utils.set_random_seed(plan.seed)
-    trainer, run = build(), plan.run
+    with replicas.scope():
+        trainer, run = build(), plan.run
     step, seconds = checkpoints.restore_checkpoint(trainer, run) if plan.options.resume else (0, 0.0)
-    run.prepare_folder(clear=not plan.options.resume)
     if plan.options.resume:
         notices.info("Resuming from step %d.", step)
-    else:
-        checkpoints.save_checkpoint(trainer, run, step, seconds)
 
+    def prepare() -> None:
+        run.prepare_folder(clear=not plan.options.resume)
+        if not plan.options.resume:
+            checkpoints.save_checkpoint(trainer, run, step, seconds)
+
+    def finish() -> None:
+        finished = trainer
+        if replicas.strategy():  # What is left runs on one device, which mirrored variables would not allow.
+            finished = build()
+            checkpoints.restore_checkpoint(finished, run)
+        finished.settle(loop.batches)
+        _publish(plan, finished, {"steps": loop.step, "seconds": round(loop.seconds, 1), "device": device})
+
+    replicas.on_chief(prepare)
     loop = _Loop(plan, trainer, step, seconds)
-    loop.run()
-    trainer.settle(loop.batches)
+    with closing(loop.batches):
+        loop.run()
+        replicas.on_chief(finish)
+    return Run.open(run.folder, run.config["kind"])
 
-    result = {"steps": loop.step, "seconds": round(loop.seconds, 1), "device": device, **_assess(plan, trainer)}
+
+def _publish(plan: Plan[Any], trainer: Trainer, result: dict[str, Any]) -> None:
+    run = plan.run
+    result |= _assess(plan, trainer)
     if skipped := sum(len(cropper.skipped) for cropper in (plan.training, plan.held_out) if cropper):
         notices.warning("Files skipped: %d.", skipped)
     checkpoints.save_weights(trainer, run)
     for name, model in trainer.exports().items():
         if backend.on_tensorflow():
-            backend.export(model, run.export_path(name))
+            run.save_export(name, backend.export(model))
         else:
             run.export_path(name).unlink(missing_ok=True)
             notices.warning("To export the %s network, run this with --resume on the TensorFlow backend.", name)
     run.config["result"] = result
     run.save_config()
-    return run
+
+
+def _batches(plan: Plan[Any], seed: int) -> Batches:
+    size, options = plan.recipe.batch_size, plan.options
+    if not backend.on_tensorflow():
+        return array_batches(plan.training, size, seed)
+    return tf_batches(
+        plan.training, size, seed, coworkers=options.coworkers, buffer=options.buffer, shard=replicas.shard()
+    )
 
 
 def _assess(plan: Plan[Any], trainer: Trainer) -> dict[str, float]:
@@ -70,10 +96,10 @@ def _assess(plan: Plan[Any], trainer: Trainer) -> dict[str, float]:
 class _Loop:
     def __init__(self, plan: Plan[Any], trainer: Trainer, step: int, seconds: float) -> None:
         self.plan, self.trainer, self.step, self.seconds = plan, trainer, step, seconds
-        self.history = History(plan.run, step)
+        self.history = History(plan.run, step, writes=replicas.is_chief())
         self.saved_step, self.saved_seconds = step, seconds
         # A resumed run must not replay the batches that it began with.
-        self.batches = backend.batches(plan, plan.seed + step)
+        self.batches = _batches(plan, plan.seed + step)
 
     @property
     def progress(self) -> float:
@@ -92,24 +118,23 @@ class _Loop:
             self.history.close()
 
     def _take_steps(self) -> None:
-        train_step = backend.compiled_step(self.trainer)
-        first_step, row = self.step, int(self.progress * _LOGGED_ROWS)
-        started = time.monotonic() - self.seconds
+        train_step = stepping.make_step(self.trainer)
+        started, row = None, int(self.progress * _LOGGED_ROWS)
         with progress_bar() as bar:
             task = bar.add_task("Training", total=1, detail="")
             while self.progress < 1:
-                self.trainer.progress.assign(self.progress)
-                batch, waited = _timed(lambda: next(self.batches))
-                if self.step == first_step:
-                    with silenced():  # The first call compiles, and XLA says so.
-                        logs = train_step(batch)
+                batch, waited = _timed(lambda: stepping.next_batch(self.batches))
+                if started is None:
+                    # The first call compiles. XLA says so, and the wait would use up a short budget.
+                    with silenced():
+                        scalars, seconds = train_step(batch, self.progress, self.seconds)
+                    started = time.monotonic() - self.seconds
                 else:
-                    logs = train_step(batch)
-                scalars = {name: float(ops.convert_to_numpy(value)) for name, value in logs.items()}
+                    scalars, seconds = train_step(batch, self.progress, time.monotonic() - started)
                 if not all(map(math.isfinite, scalars.values())):
                     raise self._diverged()
                 self.history.add({**scalars, "input_wait_ms": 1000 * waited})
-                self.step, self.seconds = self.step + 1, time.monotonic() - started
+                self.step, self.seconds = self.step + 1, seconds
                 if int(self.progress * _LOGGED_ROWS) > row:
                     row = int(self.progress * _LOGGED_ROWS)
                     means = self.history.end_row(self.step, self.seconds)
@@ -120,9 +145,10 @@ class _Loop:
 
     def _save(self) -> None:
         self.history.end_row(self.step, self.seconds)
-        if not checkpoints.save_checkpoint(self.trainer, self.plan.run, self.step, self.seconds):
-            raise self._diverged()
-        self.history.save()
+        if replicas.is_chief():
+            if not checkpoints.save_checkpoint(self.trainer, self.plan.run, self.step, self.seconds):
+                raise self._diverged()
+            self.history.save()
         self.saved_step, self.saved_seconds = self.step, self.seconds
 
     def _diverged(self) -> StegoError:

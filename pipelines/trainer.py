@@ -7,8 +7,18 @@ from typing import Any, TypeAlias
 import keras
 from keras import ops
 
+from pipelines import replicas
+
 Tensor: TypeAlias = Any
 Logs: TypeAlias = dict[str, Tensor]
+
+
+class _ReplicaSeeds(keras.random.SeedGenerator):
+    """Its state is mirrored, so a plain generator would give every replica the same numbers."""
+
+    def next(self, ordered: bool = True) -> Tensor:
+        seed = super().next(ordered)
+        return seed + ops.cast(replicas.index(), seed.dtype) * ops.convert_to_tensor([0, 1 << 24], seed.dtype)
 
 
 class Trainer(keras.Model):
@@ -23,7 +33,7 @@ class Trainer(keras.Model):
         super().__init__()
         self.networks = networks
         self.optimizers: list[keras.Optimizer] = []
-        self.random = keras.random.SeedGenerator(seed)
+        self.random = _ReplicaSeeds(seed)
         # The share of the budget spent, so that schedules work for budgets in steps and in minutes alike.
         self.progress = self.add_weight(shape=(), initializer="zeros", trainable=False, name="progress")
         self.built = True
@@ -65,6 +75,9 @@ class Trainer(keras.Model):
 
     def uniform(self, *shape: int) -> Tensor:
         return keras.random.uniform(shape, seed=self.random)
+
+    def normal(self, *shape: int) -> Tensor:
+        return keras.random.normal(shape, seed=self.random)
 
     def state(self) -> list[keras.Variable]:
         """Every variable that a checkpoint needs, in a stable order."""

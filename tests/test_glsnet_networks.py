@@ -1,9 +1,12 @@
 """GLSNet's layers, networks and sampling, each by itself."""
 
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 from glsnet_tf.calibration import calibrate
 from glsnet_tf.detectors import build_detector
@@ -13,7 +16,9 @@ from glsnet_tf.head import fit_heads
 from glsnet_tf.ivn import InstanceVarianceNormalization
 from glsnet_tf.recipes import make_recipe
 from glsnet_tf.soap import Soap
-from glsnet_tf.synthesis import draw_changes
+from glsnet_tf.study import Case
+from glsnet_tf.synthesis import PairCropper, draw_changes
+from glsnet_tf.texture import tiles, with_texture
 from glsnet_tf.trainers import DetectorTrainer, GeneratorTrainer
 from pipelines.metrics import auc
 
@@ -142,3 +147,33 @@ def test_the_head_cancels_bias_from_content_given_enough_pairs():
 
 def test_wilson_interval():
     assert wilson_interval(0.8, 100) == pytest.approx((0.7112, 0.8666), abs=1e-4)
+
+
+def test_texture_is_relative_to_the_rest_of_the_tile():
+    noise = np.random.default_rng(0).normal(size=(128, 128, 1))
+    maps = [
+        with_texture((128 + noise * np.repeat([3, other], 64)[:, None]).clip(0, 255).astype(np.uint8))[..., 1]
+        for other in (0.5, 20)
+    ]
+    assert maps[0][:, :56].mean() > 20 * maps[1][:, :56].mean()
+    assert [found.mean() for found in maps] == pytest.approx([0.08 * 255] * 2, rel=0.15)
+
+
+@pytest.mark.parametrize("shape", [(32, 32), (256, 257), (700, 40)])
+def test_tiles_cover_an_image_once(shape):
+    visits = np.zeros(shape)
+    for tile in tiles(visits):
+        visits[tile] += 1
+        assert 32 <= min(visits[tile].shape) <= max(visits[tile].shape) <= 256
+    assert (visits == 1).all()
+
+
+def test_crops_go_where_the_changes_are(photo):
+    cover = photo[:256, :256, 1]
+    stego = cover.copy()
+    stego[:100, :100] ^= 1
+    for name, pixels in (("cover.png", cover), ("stego.png", stego)):
+        Image.fromarray(pixels).save(name)
+    crops = PairCropper([Case(Path("cover.png"), Path("stego.png"))], recipe()).crops(0, seed=0)
+    assert crops.shape[1:] == (48, 48, 4)
+    assert (crops[..., 0] != crops[..., 2]).any(axis=(1, 2)).all()

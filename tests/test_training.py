@@ -167,16 +167,16 @@ def test_baluja_paper_preset_has_the_originals_size():
 
 
 def test_divergence_keeps_the_last_good_checkpoint(tiny_baluja, photos, monkeypatch):
-    from pipelines import backend, runner
+    from pipelines import runner
 
-    real = backend.batches
+    real = runner._batches
 
     def poisoned(plan, seed):
         for step, batch in enumerate(real(plan, seed)):
             yield np.asarray(batch, np.float32) * (np.nan if step == 5 else 1)
 
     with monkeypatch.context() as patch:
-        patch.setattr(backend, "batches", poisoned)
+        patch.setattr(runner, "_batches", poisoned)
         patch.setattr(runner, "CHECKPOINT_SECONDS", 0)
         with pytest.raises(StegoError, match=r"diverged at step 6.* step 5 is intact"):
             ganash_tf.train_baluja(photos, "run", options=TrainingOptions(steps=10))

@@ -24,7 +24,7 @@ class Model:
         self.recipe: Recipe = run.recipe(Recipe)
         self.channels = self.recipe.channels
         self.tile = 512 if self.recipe.uses_levels else 192
-        self._hide, self._reveal = Network(run.export_path("hide")), Network(run.export_path("reveal"))
+        self._hide, self._reveal = Network(run, "hide", self.channels), Network(run, "reveal", self.channels)
 
     def hide(self, cover: Pixels, secret: Pixels) -> Pixels:
         """Both have the same shape."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pipelines.errors import check_choice
+from pipelines.errors import check_choice, check_ranges
 
 BLOCK = 4  # The default networks work on blocks of this many pixels a side.
 LEVELS = 8  # They store one of this many levels in each sample, as its remainder.
@@ -23,6 +23,11 @@ class Recipe:
     reveal_stages: int
     beta: float = 0.75  # The secret's error against the cover's.
     channels: int = 3
+
+    def __post_init__(self) -> None:
+        check_choice("preset", self.preset, ("default", "paper"))
+        check_ranges(self, channels=(1, 3), crop=(8, 512), batch_size=(1, 256), width=(1, 512))
+        check_ranges(self, prep_stages=(0, 16), hiding_stages=(0, 16), reveal_stages=(0, 16))
 
     @property
     def uses_levels(self) -> bool:

@@ -29,7 +29,7 @@ class BalujaTrainer(Trainer):
     def objective(self, cover: Tensor, secret: Tensor) -> tuple[Tensor, Logs]:
         stego = self.hide(cover, secret)
         # Noise of one level stands in for 8-bit rounding, and keeps the secret out of the lowest bit.
-        revealed = self.networks["reveal"]([stego + keras.random.normal(stego.shape, seed=self.random)])
+        revealed = self.networks["reveal"]([stego + self.normal(*stego.shape)])
         cover_error, secret_error = _errors(stego, cover), _errors(revealed, secret)
         loss = ops.mean(cover_error + self.recipe.beta * secret_error) / 255**2
         return loss, {"loss": loss, **_quality(cover_error, secret_error)}
