@@ -1,13 +1,12 @@
-"""The share of images that `detect` flags, by source and embedder, and its speed."""
+"""The share of images that `detect` flags, by source and embedder."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import numpy as np
 
-from benchmarks.tools import STEGO, command_cost, made_up_covers, mosaic, table
+from benchmarks.tools import made_up_covers, table
 from glsnet_tf import detect
 from glsnet_tf.embedders import make_embedder
 from pipelines import images
@@ -39,11 +38,6 @@ def rows(sources: tuple[str, ...]) -> Iterator[list[object]]:
 @click.command(help=__doc__)
 @click.argument("data", nargs=-1, required=True)
 def main(data: tuple[str, ...]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        large = Path(folder, "large.png")
-        images.save(images.Picture(mosaic(image_files(data[-1]), 3000, 4000)), large)
-        cases = {f"{len(image_files(data[0]))} files of {Path(data[0]).name}": data[0], "12 MP": large}
-        table(["Input", "Whole command"], ([name, command_cost(STEGO, "detect", path)] for name, path in cases.items()))
     table(["Covers", "Clean", *SPECS], rows(data))
     made_up = made_up_covers()
     verdicts = zip(made_up, detect(made_up.values()), strict=True)

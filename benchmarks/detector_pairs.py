@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
+from benchmarks.tools import drawing
 from glsnet_tf import make_pairs
 from pipelines import images
 from pipelines.datasets import all_image_files
@@ -17,31 +17,14 @@ from pipelines.samples import sample_photo
 # Bits per sample where a payload is given, so that grey and colour are equally hard.
 EMBEDDERS = [("baluja", None), ("lsb", None), ("ganash", None), ("lsb", 0.4), ("ganash", 0.4), ("suniward", 0.4)]
 _DRAWINGS_PER_PHOTO = 0.04
-_SIDE = 256
 _UNCOMPRESSED_SAMPLES = ("astronaut.png", "chelsea.png", "ihc.png", "motorcycle_left.png")
-
-
-def drawing(random: np.random.Generator) -> Image.Image:
-    """Boxes and text on a plain ground: a screenshot's edges must not pass for embedding noise."""
-
-    def colour() -> tuple[int, ...]:
-        return tuple(map(int, random.choice(np.array([random.integers(256, size=3), [255] * 3, [0] * 3]))))
-
-    image = Image.new("RGB", (_SIDE, _SIDE), colour())
-    pen = ImageDraw.Draw(image)
-    for _ in range(random.integers(5)):
-        pen.rectangle(np.sort(random.integers(_SIDE, size=(2, 2)), axis=0).ravel().tolist(), fill=colour())
-    size, ink = int(random.integers(9, 24)), colour()
-    for top in range(0, int(random.integers(2 * _SIDE)), size + 3):
-        text = "".join(random.choice(list("etaoinshrdlu MW.,   0123"), random.integers(60)))
-        pen.text((4, top), text, fill=ink, font=ImageFont.load_default(size))
-    return image
 
 
 def grainy(pixels: Pixels, random: np.random.Generator) -> Pixels:
     """With colour noise like a sensor's, which JPEG and downscaled photos have lost."""
-    noise = cv2.GaussianBlur(random.standard_normal(pixels.shape), (0, 0), random.uniform(0.5, 0.9))
-    return np.rint(pixels + noise * random.uniform(0.5, 4) / noise.std()).clip(0, 255).astype(np.uint8)
+    noise = cv2.GaussianBlur(random.standard_normal(pixels.shape), (0, 0), random.uniform(0.42, 0.9))
+    noise += random.choice([0, 0.5, 1]) * noise.sum(axis=2, keepdims=True)
+    return np.rint(pixels + noise * random.uniform(0.5, 5) / noise.std()).clip(0, 255).astype(np.uint8)
 
 
 def write_covers(data: tuple[str, ...], channels: int, folder: Path) -> None:
@@ -51,7 +34,7 @@ def write_covers(data: tuple[str, ...], channels: int, folder: Path) -> None:
         photos = [grainy(pixels, random) if index % 2 else pixels for index, pixels in enumerate(photos)]
         photos += map(sample_photo, _UNCOMPRESSED_SAMPLES)
     for index, pixels in enumerate(photos):
-        images.save(images.Picture(pixels), folder / f"{index}.png")
+        images.save(images.Picture(pixels), folder / f"{index}.png", sync=False)
     for index in range(max(int(len(files) * _DRAWINGS_PER_PHOTO), 24)):
         drawing(random).convert("L" if channels == 1 else "RGB").save(folder / f"drawing-{index}.png")
 

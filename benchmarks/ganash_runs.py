@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.tools import table
-from ganash_tf.model import MODELS, UNSURE
+from benchmarks.tools import one_pass, table
+from ganash_tf.model import MODELS
 from pipelines import backend, images, metrics
 from pipelines.datasets import all_image_files
 from pipelines.images import Pixels
@@ -37,11 +37,7 @@ def critic_auc(run: Run, covers: list[Pixels], stegos: list[Pixels]) -> float:
 def row(folder: Path, files: list[Path]) -> list[object]:
     run, (model,), random = Run.open(folder, "ganash"), MODELS.select(folder).models, np.random.default_rng(0)
     covers = [images.with_channels(images.load(file).pixels, model.channels) for file in files]
-    stegos, wrong = [], []
-    for cover in covers:
-        symbols = random.integers(2**model.depth, size=cover.shape[:2], dtype=np.uint8)
-        stegos.append(model.embed_image(cover, symbols))
-        wrong.append(np.bitwise_count(model.read_image(stegos[-1]) % UNSURE ^ symbols).mean() / model.depth)
+    stegos, wrong = map(list, zip(*(one_pass(model, cover, random) for cover in covers), strict=True))
     recipe, psnr = model.recipe, np.mean(list(map(metrics.psnr, covers, stegos)))
     settings = recipe.preset, recipe.depth, recipe.critic_weight, run.config["result"]["steps"]
     return [folder.name, *settings, f"{psnr:.2f}", f"{np.mean(wrong):.4%}", f"{critic_auc(run, covers, stegos):.3f}"]

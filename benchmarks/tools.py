@@ -8,14 +8,17 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
+from ganash_tf.model import UNSURE
 from pipelines import images
 from pipelines.images import Pixels
 
 STEGO = str(Path(sys.executable).with_name("stego"))
+_DRAWING_SIDE = 256
 
 # Linux passes a parent's peak memory on to its child, so commands are measured from a small interpreter.
 _MEASURE = """
@@ -47,9 +50,10 @@ def command_cost(*command: object, repeats: int = 3) -> Cost:
     return Cost(statistics.median(run[0] for run in runs), max(run[1] for run in runs))
 
 
-def milliseconds(call: Callable[[], object], repeats: int = 15) -> float:
-    """The median, after one call to warm up."""
-    call()
+def milliseconds(call: Callable[[], object], repeats: int = 15, *, warm_up: bool = True) -> float:
+    """The median."""
+    if warm_up:
+        call()
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -74,10 +78,13 @@ def square(pixels: Pixels, side: int = 360) -> Pixels:
 
 
 def mosaic(files: Sequence[Path], height: int, width: int) -> Pixels:
-    """A large colour image with real detail throughout, which is harder to compress than a phone photo."""
+    """A large colour image with real detail throughout; it is harder to compress than a phone photo."""
     tiles = [square(images.with_channels(images.load(file).pixels, 3), 400) for file in files]
-    order = np.random.default_rng(0).integers(len(tiles), size=(-(-height // 400), -(-width // 400)))
-    return np.vstack([np.hstack([tiles[index] for index in row]) for row in order])[:height, :width]
+    random = np.random.default_rng(0)
+    order = random.integers(len(tiles), size=(-(-height // 400), -(-width // 400)))
+    # Rolled, or a compressor would find the tiles that repeat.
+    rows = [np.hstack([np.roll(tiles[index], random.integers(400), axis=0) for index in row]) for row in order]
+    return np.ascontiguousarray(np.vstack(rows)[:height, :width])
 
 
 def made_up_covers(side: int = 360) -> dict[str, Pixels]:
@@ -91,3 +98,27 @@ def made_up_covers(side: int = 360) -> dict[str, Pixels]:
         "noise": np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8),
         "screenshot": images.from_pillow(screenshot),
     }
+
+
+def drawing(random: np.random.Generator) -> Image.Image:
+    """Boxes and text on a plain ground, as in a screenshot."""
+
+    def colour() -> tuple[int, ...]:
+        return tuple(map(int, random.choice(np.array([random.integers(256, size=3), [255] * 3, [0] * 3]))))
+
+    image = Image.new("RGB", (_DRAWING_SIDE, _DRAWING_SIDE), colour())
+    pen = ImageDraw.Draw(image)
+    for _ in range(random.integers(5)):
+        pen.rectangle(np.sort(random.integers(_DRAWING_SIDE, size=(2, 2)), axis=0).ravel().tolist(), fill=colour())
+    size, ink = int(random.integers(9, 24)), colour()
+    for top in range(0, int(random.integers(2 * _DRAWING_SIDE)), size + 3):
+        text = "".join(random.choice(list("etaoinshrdlu MW.,   0123"), random.integers(60)))
+        pen.text((4, top), text, fill=ink, font=ImageFont.load_default(size))
+    return image
+
+
+def one_pass(model: Any, cover: Pixels, random: np.random.Generator) -> tuple[Pixels, float]:
+    """Random bits into every pixel, with no repair or parity: the stego, and the share of bits that read wrongly."""
+    symbols = random.integers(2**model.depth, size=cover.shape[:2], dtype=np.uint8)
+    stego = model.embed_image(cover, symbols)
+    return stego, float(np.bitwise_count(model.read_image(stego) % UNSURE ^ symbols).mean() / model.depth)
