@@ -10,7 +10,8 @@ test: .venv/.dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2
+	PYTHON=$(PYTHON) tests/wheel.sh
 
 install: .venv/.installed
 

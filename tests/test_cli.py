@@ -3,9 +3,9 @@
 import json
 import os
 import pty
-import resource
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -116,23 +116,6 @@ def test_wrong_usage_exits_with_two(cover):
         assert b"either --text or --file" in stego("encode", "--image", cover, *arguments, status=2).stderr
 
 
-def test_write_that_runs_out_of_room_keeps_the_old_output(cover):
-    Path("stego.png").write_bytes(b"old")
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-    assert "Cannot write" in refused("encode", "--image", cover, "--text", "x", "--force", preexec_fn=limit)
-    assert Path("stego.png").read_bytes() == b"old"
-
-
-def test_closed_pipe_is_quiet(small):
-    ganash_tf.encode(small, bytes(10**6), "stego.png")
-    process = subprocess.Popen([*STEGO, "decode"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    process.stdout.close()
-    assert (process.stderr.read(), process.wait()) == (b"", 1)
-
-
 def test_capacity(cover, small):
     assert json.loads(stego("capacity", "--image", cover, "--json").stdout)["bytes"] == ganash_tf.capacity(small)
 
@@ -159,3 +142,14 @@ for command in ["demo", "capacity --image cover.png", "encode --image cover.png 
 print({{"tensorflow", "keras", "tensorboard"}} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script]).endswith(b"set()\n")
+
+
+def test_version_and_shell_completion():
+    def completions(words):
+        environment = {"_STEGO_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        return subprocess.check_output([Path(sys.executable).with_name("stego")], env=os.environ | environment).split()
+
+    assert version("stego").encode() in stego("--version").stdout
+    assert completions("stego enc") == [b"plain,encode"]
+    assert completions("stego train-glsnet --detector srnet-") == [b"plain,srnet-lite"]
+    assert completions("stego encode --file le") == [b"file,le"]

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import reedsolo
 from conftest import random_bytes
+from fuzz_frame import parse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.robustness import outcomes
 from ganash_tf import StegoError, codec, decode, encode, frame, keys, parity, symbols
 from ganash_tf.model import MODELS
 from ganash_tf.placement import PixelOrder
@@ -114,3 +116,23 @@ def test_decompression_stops_at_the_limit(monkeypatch):
 def test_broken_deflate_is_damage(payload):
     with pytest.raises(StegoError, match="damaged"):
         frame.decompress(frame.DEFLATED, payload)
+
+
+@given(
+    st.sampled_from([b"\2\0\0\1\4\0", b"\2\0\0\1\4\1", b"\2\0\0\xff\4\0", b"\0\0\0\2\4\1"]) | st.binary(max_size=6),
+    st.binary(min_size=8, max_size=8),
+    st.binary(max_size=300),
+)
+def test_any_sealed_frame_gives_its_payload_or_an_error(fields, length_and_damage, payload):
+    parse(fields + length_and_damage + payload)
+
+
+def test_the_fuzz_target_reaches_the_body():
+    assert parse(b"\2\0\0\1\4\1\0\0\0\0\x41\x19\xff\1" + zlib.compress(b"deep", wbits=-15)) == b"deep"
+
+
+def test_random_round_trips_and_damage_never_give_wrong_bytes():
+    found = outcomes(200)
+    assert found["Round trips"] == {"exact": 200}
+    assert found["Clean images"] == {"refused": 60}
+    assert found["Damaged pixels"].keys() == found["Damaged files"].keys() == {"exact", "refused"}
