@@ -27,7 +27,8 @@ def encode(
     if output is not None:
         images.check_png_output(output, force=force, inputs=(image,))
     cover = images.load(image)
-    content = message.encode(errors="surrogateescape") if isinstance(message, str) else bytes(memoryview(message))
+    # Joining takes any buffer, refuses a number, and does not copy bytes.
+    content = message.encode(errors="surrogateescape") if isinstance(message, str) else b"".join([message])
     stego = codec.embed(MODELS.select(model).writer(cover), cover, content, secret)
     if output is not None:
         images.save(stego, output)

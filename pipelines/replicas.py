@@ -73,13 +73,12 @@ def from_chief(number: int) -> int:
     """The chief's `number`, once every worker has come this far."""
     if not _in_cluster():
         return number
+    cluster = strategy()  # Before the import, which it keeps quiet.
     import tensorflow as tf
 
-    def offer() -> Any:
-        return tf.cast(tf.equal(index(), 0), tf.int64) * number
-
     with together():
-        return int(strategy().reduce("SUM", strategy().run(offer), axis=None))
+        offers = cluster.run(lambda: tf.cast(tf.equal(index(), 0), tf.int64) * number)
+        return int(cluster.reduce("SUM", offers, axis=None))
 
 
 def on_chief(work: Callable[[], object]) -> None:

@@ -1,8 +1,10 @@
 """Secrets on their way in and out of a command: passwords, and messages on standard input and output."""
 
+import io
 import os
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from pipelines.errors import StegoError
@@ -43,10 +45,12 @@ def read_password(*, ask: bool, file: Path | None, confirm: bool) -> str | None:
 
 def read_message(source: str, limit: int) -> bytes:
     """A file's bytes, or standard input's for `-`. Stops after `limit`, so an endless source cannot fill memory."""
-    if source == "-":
-        return sys.stdin.buffer.read(limit + 1)
-    with open(source, "rb") as stream:
-        return stream.read(limit + 1)
+    message = io.BytesIO()
+    with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as stream:
+        # In pieces: one large read would reserve the whole limit, however short the message.
+        while message.tell() <= limit and (piece := stream.read(2**16)):
+            message.write(piece)
+    return message.getvalue()
 
 
 def print_message(message: bytes) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import refused
 
 from pipelines.runs import CHECKPOINT, Run
 
@@ -135,3 +136,7 @@ def test_two_workers_stay_in_step_and_resume_after_a_kill(photos, cluster):
     assert (chief["writes"] > 0, other["writes"]) == (True, 0)
     assert Run.open("run", "baluja").config["result"]["steps"] == step + 100
     assert Run.open("detector", "glsnet").config["result"]["tested_on"] == "real"
+
+
+def test_a_broken_cluster_description_gets_one_line(photos):
+    assert "TF_CONFIG" in refused("train-baluja", "--data", photos, "-o", "run", env={"TF_CONFIG": "{broken"})

@@ -88,3 +88,13 @@ def test_payloads_are_bits_per_pixel(photo):
 def test_bad_specs_are_refused(spec):
     with pytest.raises(StegoError, match="Use lsb"):
         make_embedder(spec)
+
+
+def test_suniward_in_pieces_is_the_same_as_whole(photo, monkeypatch):
+    cover = photo[:90, :130]
+    cost = suniward.costs(cover)
+    whole = suniward.sample(cover, *suniward.probabilities(cover, cost, 0.4), np.random.default_rng(0))
+    monkeypatch.setattr(suniward, "_TILE", 32)
+    monkeypatch.setattr(suniward, "_STRIP_SAMPLES", 2000)
+    assert np.allclose(suniward.costs(cover), cost, rtol=1e-4)
+    assert np.mean(suniward.embed(cover, 0.4, np.random.default_rng(0)) != whole) < 1e-3
