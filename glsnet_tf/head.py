@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 FILE = "head.npz"
 _FEWEST_COVERS = 200
 _LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.
+_DEVIATION_FLOOR = 0.1  # Long training leaves features that seldom fire, and scaling them up only adds noise.
 _RIDGE = 3.0
 _NEWTON_STEPS = 15
 
@@ -33,7 +34,8 @@ class Head:
 def fit_heads(covers: Floats, stegos: Floats) -> list[Head]:
     """From (pairs, outputs) arrays: a head that passes the logit through and, with enough covers, a fitted one."""
     outputs, labels = np.concatenate([covers, stegos]), np.repeat([0, 1], len(covers))
-    mean, deviation = outputs.mean(axis=0), outputs.std(axis=0) + 1e-6
+    mean, deviation = outputs.mean(axis=0), outputs.std(axis=0)
+    deviation += _DEVIATION_FLOOR * deviation[1:].mean() + 1e-6
     terms = _terms(outputs, mean, deviation)
     weights, ridge = np.zeros(terms.shape[1]), _RIDGE * np.eye(terms.shape[1])
     plain = Head(mean, deviation, np.eye(len(weights))[0])

@@ -28,7 +28,6 @@ def test_flat_images_are_not_flagged_and_are_called_unlike_photos(name):
         assert (verdict.stego, verdict.familiar) == (False, False)
 
 
-@pytest.mark.xfail(reason="The colour detector takes this uncompressed photo's grain for hiding.", strict=True)
 def test_the_clean_sample_photo_is_not_flagged(photo):
     assert not detect(photo)[0].stego
 
