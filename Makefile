@@ -10,7 +10,7 @@ test: .venv/.dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q --numprocesses 2
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 	PYTHON=$(PYTHON) tests/wheel.sh
 
 install: .venv/.installed

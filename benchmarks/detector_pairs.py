@@ -31,9 +31,7 @@ def write_covers(data: tuple[str, ...], channels: int, folder: Path) -> None:
     files, random = all_image_files(data), np.random.default_rng(0)
     photos = [images.with_channels(images.load(file).pixels, channels) for file in files]
     if channels == 3:
-        # Halves, so that there are enough different covers to fit the head on.
-        halves = [half for pixels in photos for half in np.array_split(pixels, 2, axis=1)]
-        photos = [grainy(pixels, random) if index % 2 else pixels for index, pixels in enumerate(halves)]
+        photos = [grainy(pixels, random) if index % 2 else pixels for index, pixels in enumerate(photos)]
         photos += map(sample_photo, _UNCOMPRESSED_SAMPLES)
     for index, pixels in enumerate(photos):
         images.save(images.Picture(pixels), folder / f"{index}.png", sync=False)
