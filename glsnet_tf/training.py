@@ -71,6 +71,8 @@ def train(
     )
     settings = run.config["training"]
     if options.resume:
+        if run.config["version"] == 0:
+            raise StegoError(f"{output} is from a draft release with other networks. Train it anew with --force.")
         request = Request(*(settings[name] for name in asdict(request)))
         wanted = run.recipe(Recipe)
     else:

@@ -17,7 +17,7 @@ import numpy as np
 from pipelines.errors import StegoError
 from pipelines.files import StrPath, atomic_write, write_bytes
 
-VERSION = 0
+VERSION = 1
 CONFIG = "config.json"
 WEIGHTS = "weights.npz"
 CHECKPOINT = "checkpoint.npz"

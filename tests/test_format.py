@@ -5,6 +5,7 @@ import hmac
 import itertools
 import json
 import math
+import shutil
 import struct
 import unicodedata
 import zlib
@@ -18,6 +19,7 @@ from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 from PIL import Image
 
 import ganash_tf
+import glsnet_tf
 from ganash_tf.catalogue import SHIPPED_FOLDER
 from ganash_tf.model import MODELS
 
@@ -126,3 +128,28 @@ def test_exported_decoder_is_its_plain_arrays_with_a_wide_margin(model):
     expected = logits(pixels)
     assert np.abs(expected).min() > 3
     assert np.array_equal(model.read_pixels(pixels), (expected > 0) @ 2 ** np.arange(model.depth)[::-1])
+
+
+def test_stored_runs_give_what_they_gave():
+    stored = FOLDER / "runs"
+    assert ganash_tf.decode(stored / "ganash.png", model=stored / "ganash") == b"Made with a run."
+    expected = np.asarray(Image.open(stored / "baluja-revealed.png")).astype(int)
+    assert np.abs(ganash_tf.reveal(stored / "baluja.png", model=stored / "baluja") - expected).max() <= 1
+    for name, score in VECTORS["scores"].items():
+        assert glsnet_tf.detect(FOLDER / name, model=stored / "glsnet")[0].score == pytest.approx(score, abs=0.005)
+
+
+def test_a_stored_run_resumes(photos):
+    before = np.load(shutil.copytree(FOLDER / "runs" / "baluja", "run") + "/weights.npz")["reveal/linear/kernel"]
+    run = ganash_tf.train_baluja(photos, "run", options=ganash_tf.TrainingOptions(steps=41, resume=True))
+    after = run.load_arrays("weights.npz")["reveal/linear/kernel"]
+    assert run.config["result"]["steps"] == 41
+    assert 0 < np.abs(after - before).max() < 0.001
+
+
+def test_a_draft_run_without_checksums_still_opens():
+    config = Path(shutil.copytree(FOLDER / "runs" / "ganash", "run"), "config.json")
+    draft = json.loads(config.read_text()) | {"version": 0}
+    del draft["sha256"]
+    config.write_text(json.dumps(draft))
+    assert ganash_tf.decode(FOLDER / "runs" / "ganash.png", model="run") == b"Made with a run."
