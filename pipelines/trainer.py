@@ -24,7 +24,7 @@ class _ReplicaSeeds(keras.random.SeedGenerator):
 class Trainer(keras.Model):
     """Holds named networks and their optimisers. Subclasses write `train_step`; the runner drives it."""
 
-    # XLA fuses elementwise work well, but its CPU convolutions are slower than the default kernels.
+    # XLA helps some models and slows others: `benchmarks.training_speed` tells which.
     prefers_xla = False
     # The logged scalars that the progress bar shows.
     headline: tuple[str, ...] = ()

@@ -58,6 +58,8 @@ class BalujaTrainer(Trainer):
 class LevelTrainer(BalujaTrainer):
     """Trains the default preset, through real rounding and with blocks cut short by the image's edge."""
 
+    prefers_xla = True
+
     def make_optimizer(self) -> keras.Optimizer:
         return self.add_optimizer(self.all_networks, self.recipe.rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
 
