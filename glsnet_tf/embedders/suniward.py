@@ -99,7 +99,7 @@ def _energy(cost: Floats, rate: float) -> Floats:
 def _chances(cover: Pixels, cost: Floats, rate: float) -> tuple[Floats, Floats]:
     """Of +1 and of -1: exp(-λ·cost), normalised over the changes that stay within 0..255."""
     weight = np.exp(-_energy(cost, rate))
-    chance = weight / (1 + _ways(cover) * weight)
+    chance = (weight / (1 + _ways(cover) * weight)).astype(np.float32, copy=False)
     return chance * (cover < 255), chance * (cover > 0)
 
 
