@@ -18,11 +18,11 @@ from glsnet_tf import evaluation
 from glsnet_tf.embedders import Embedder, make_embedder
 from glsnet_tf.recipes import make_recipe
 from glsnet_tf.study import Case, Study
+from glsnet_tf.synthesis import store_pairs
 from glsnet_tf.training import train_on
 from pipelines import images
 from pipelines.datasets import image_files
-from pipelines.images import Picture, Pixels
-from pipelines.parallel import map_on_all_cores
+from pipelines.images import Pixels
 from pipelines.planning import TrainingOptions, settle_run
 
 SIDE = 256
@@ -67,14 +67,10 @@ def embedders(method: str, channels: int) -> dict[str, Embedder]:
 
 
 def write_pairs(covers: list[Pixels], embed: Embedder, folder: Path, seed: list[int]) -> list[Case]:
-    def write(index: int) -> Case:
-        paths = folder / f"{index}-cover.png", folder / f"{index}-stego.png"
-        images.save(Picture(covers[index]), paths[0], sync=False)
-        images.save(Picture(embed(covers[index], np.random.default_rng([*seed, index]))), paths[1], sync=False)
-        return Case(*paths)
+    def pair(index: int) -> list[Pixels]:
+        return [covers[index], embed(covers[index], np.random.default_rng([*seed, index]))]
 
-    folder.mkdir()
-    return map_on_all_cores(write, range(len(covers)))
+    return store_pairs(pair, len(covers), folder)
 
 
 def accuracies(covers: Covers, method: str, steps: int) -> dict[str, float]:

@@ -105,18 +105,26 @@ def pair_of(case: Case, channels: int, synthesiser: Synthesiser | None, random: 
     return [cover, synthesiser(cover, random)]
 
 
-def with_stored_stegos(covers: Sequence[Case], synthesiser: Synthesiser, folder: Path) -> list[Case]:
-    """For a generator that regresses: it always gives the same stego, so each is made once."""
+def store_pairs(make_pair: Callable[[int], Sequence[Pixels]], count: int, folder: Path) -> list[Case]:
+    """Write numbered pairs into a new scratch folder."""
     folder.mkdir()
 
     def store(index: int) -> Case:
         paths = [folder / f"{index}-{kind}.png" for kind in ("cover", "stego")]
-        pair = pair_of(covers[index], synthesiser.recipe.channels, synthesiser, np.random.default_rng(index))
-        for pixels, path in zip(pair, paths, strict=True):
+        for pixels, path in zip(make_pair(index), paths, strict=True):
             images.save(images.Picture(pixels), path, sync=False)
         return Case(*paths)
 
-    return map_on_all_cores(store, range(len(covers)), "Generating")
+    return map_on_all_cores(store, range(count), "Generating")
+
+
+def with_stored_stegos(covers: Sequence[Case], synthesiser: Synthesiser, folder: Path) -> list[Case]:
+    """For a generator that regresses: it always gives the same stego, so each is made once."""
+
+    def pair(index: int) -> list[Pixels]:
+        return pair_of(covers[index], synthesiser.recipe.channels, synthesiser, np.random.default_rng(index))
+
+    return store_pairs(pair, len(covers), folder)
 
 
 class PairCropper(Cropper):

@@ -1,4 +1,5 @@
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -79,6 +80,10 @@ def refused(*arguments, **options):
     assert set(Path().rglob("*")) == before
     (line,) = done.stderr.decode().splitlines()
     return line
+
+
+def capped(megabytes):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20,) * 2)}
 
 
 def random_bytes(size, seed=0):

@@ -4,7 +4,6 @@ Other files hold the rest: hard covers and lengths, training folders and diverge
 """
 
 import json
-import resource
 import struct
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import random_bytes, refused, stego
+from conftest import capped, random_bytes, refused, stego
 from PIL import Image, ImageCms
 
 import ganash_tf
@@ -84,10 +83,6 @@ def test_message_files_come_back_as_saved(cover, encoding):
     Path("letter.txt").write_bytes(saved)
     stego("encode", "--image", cover, "--file", "letter.txt")
     assert stego("decode").stdout == saved
-
-
-def capped(megabytes):
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20,) * 2)}
 
 
 def test_a_phone_photo_and_a_megabyte_fit_in_bounded_memory(photo):

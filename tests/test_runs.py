@@ -3,14 +3,13 @@
 import json
 import os
 import pickle
-import resource
 import shutil
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import refused
+from conftest import capped, refused
 
 import ganash_tf
 import glsnet_tf
@@ -36,10 +35,6 @@ def use(kind, image):
     if kind == "glsnet":
         return glsnet_tf.detect(image, model="run")
     return ganash_tf.hide(image, image, model="run") if kind == "baluja" else ganash_tf.encode(image, "x", model="run")
-
-
-def memory_cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))
 
 
 @pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in NEEDED for name in NEEDED[kind]])
@@ -120,9 +115,7 @@ def test_oversized_files_are_refused_under_a_memory_cap(cover, name):
             archive.writestr("zeros.npy", bytes(runs.MAX_FILE_BYTES + 1))
     else:
         os.truncate(folder / name, 2**32)
-    assert "over the limit" in refused(
-        "hide", "--image", cover, "--secret", cover, "--model", "run", preexec_fn=memory_cap
-    )
+    assert "over the limit" in refused("hide", "--image", cover, "--secret", cover, "--model", "run", **capped(256))
 
 
 def test_a_pipe_in_place_of_a_file_does_not_hang(small):
