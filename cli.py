@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines import streams
 from pipelines.errors import StegoError
+from pipelines.io import console
 from pipelines.terminal import escape, show_notices
 
 if TYPE_CHECKING:
-    from pipelines.planning import TrainingOptions
-    from pipelines.runs import Run
+    from pipelines.runs.run_folder import Run
+    from pipelines.train.planning import TrainingOptions
 
 Command = Callable[..., None]
 PATH = click.Path(path_type=Path, readable=False)
@@ -89,7 +89,7 @@ seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Ma
 password_options = _options(
     click.option("--ask-password", is_flag=True, help="Type a password."),
     click.option(
-        "--password-file", type=PATH, help=f"Read the password from a file. Or set {streams.PASSWORD_VARIABLE}."
+        "--password-file", type=PATH, help=f"Read the password from a file. Or set {console.PASSWORD_VARIABLE}."
     ),
 )
 runner_options = _options(
@@ -114,14 +114,14 @@ training_options = _options(
 def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
     if ask and file:
         raise click.UsageError("Give --ask-password or --password-file, not both.")
-    return streams.read_password(ask=ask, file=file, confirm=confirm)
+    return console.read_password(ask=ask, file=file, confirm=confirm)
 
 
 def _training_options(arguments: dict[str, Any]) -> "TrainingOptions":
     """Takes the runner's options out of `arguments`."""
     from dataclasses import fields
 
-    from pipelines.planning import TrainingOptions
+    from pipelines.train.planning import TrainingOptions
 
     return TrainingOptions(**{field.name: arguments.pop(field.name) for field in fields(TrainingOptions)})
 
@@ -179,11 +179,11 @@ def encode(
     if (text is None) == (file is None):
         raise click.UsageError("Give either --text or --file.")
     import ganash_tf
-    from pipelines.images import check_png_output
+    from pipelines.io.images import check_png_output
 
     check_png_output(output, force=force, inputs=(image, file, password_file))
     password = _password(ask_password, password_file, confirm=True)
-    message = (text or "") if file is None else streams.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
+    message = (text or "") if file is None else console.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
     ganash_tf.encode(image, message, output, password=password, model=model, force=force)
     _say(str(output))
 
@@ -199,7 +199,7 @@ def decode(
 ) -> None:
     """Recover a hidden message, byte for byte."""
     import ganash_tf
-    from pipelines.files import check_output
+    from pipelines.io.files import check_output
 
     output = None if str(output) == "-" else output
     if output:
@@ -207,7 +207,7 @@ def decode(
     password = _password(ask_password, password_file, confirm=False)
     message = ganash_tf.decode(image, output, password=password, model=model, force=force)
     if not output:
-        streams.print_message(message)
+        console.print_message(message)
 
 
 @_command("capacity --image photo.jpg")
@@ -320,7 +320,7 @@ def data() -> None:
 @json_option
 def list_data(as_json: bool) -> None:
     """Show the data sets that go by name."""
-    from pipelines.datasets import DATA_SETS, fetched_folder
+    from pipelines.data.datasets import DATA_SETS, fetched_folder
 
     for name, data_set in DATA_SETS.items():
         folder = fetched_folder(name)

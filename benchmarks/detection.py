@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks.tools import made_up_covers, table
 from glsnet_tf import detect
 from glsnet_tf.embedders import make_embedder
-from pipelines import images
-from pipelines.datasets import image_files
-from pipelines.images import Pixels
+from pipelines.data.datasets import image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
 from pipelines.parallel import map_on_all_cores
 
 SPECS = ["baluja", "lsb", "ganash", "lsb:0.4", "lsbm:0.4", "ganash:1.0", "ganash:0.1", "suniward:0.4"]

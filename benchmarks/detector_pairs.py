@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.tools import drawing
 from glsnet_tf import make_pairs
-from pipelines import images
-from pipelines.datasets import all_image_files
-from pipelines.images import Pixels
-from pipelines.samples import sample_photo
+from pipelines.data.datasets import all_image_files
+from pipelines.data.samples import sample_photo
+from pipelines.io import images
+from pipelines.io.images import Pixels
 
 # Bits per sample where a payload is given, so that grey and colour are equally hard.
 EMBEDDERS = [("baluja", None), ("lsb", None), ("ganash", None), ("lsb", 0.4), ("ganash", 0.4), ("suniward", 0.4)]

@@ -6,19 +6,21 @@ import click
 import numpy as np
 
 from benchmarks.tools import one_pass, table
-from ganash_tf.model import MODELS
-from pipelines import backend, images, metrics
-from pipelines.datasets import all_image_files
-from pipelines.images import Pixels
-from pipelines.runs import Run
+from ganash_tf.gan.model import MODELS
+from pipelines.data.datasets import all_image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
+from pipelines.measure import metrics
+from pipelines.runs.run_folder import Run
+from pipelines.train import backend
 
 _PATCH = 10  # What the default critic sees in training.
 
 
 def critic_auc(run: Run, covers: list[Pixels], stegos: list[Pixels]) -> float:
-    from ganash_tf.networks import build_critic
-    from ganash_tf.recipes import Recipe
-    from pipelines.checkpoints import load_weights
+    from ganash_tf.gan.networks import build_critic
+    from ganash_tf.gan.recipes import Recipe
+    from pipelines.train.checkpoints import load_weights
 
     critic = build_critic(run.recipe(Recipe))
     load_weights({"critic": critic}, run)

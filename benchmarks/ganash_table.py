@@ -16,12 +16,14 @@ import numpy as np
 import ganash_tf
 from benchmarks import security
 from benchmarks.tools import one_pass, square, table
-from ganash_tf import codec
-from ganash_tf.model import MODELS, Model
-from ganash_tf.symbols import Symbols
-from pipelines import images, metrics, runs
-from pipelines.datasets import all_image_files
-from pipelines.images import Picture, Pixels
+from ganash_tf.carriers.pixels import codec
+from ganash_tf.coding.symbols import Symbols
+from ganash_tf.gan.model import MODELS, Model
+from pipelines.data.datasets import all_image_files
+from pipelines.io import images
+from pipelines.io.images import Picture, Pixels
+from pipelines.measure import metrics
+from pipelines.runs import run_folder
 
 DEPTHS = (3, 4, 5)
 PRESETS = ("steganogan", "paper", "default")
@@ -51,8 +53,8 @@ def trained(preset: str, depth: int, data: tuple[str, ...], steps: int, output: 
     shipped, folder = MODELS.folders[1], output / f"{preset}-{depth}"
     if (preset, depth) == ("default", 4):
         return shipped
-    started = (folder / runs.CONFIG).exists()
-    if not (started and "result" in runs.Run.open(folder, "ganash").config):
+    started = (folder / run_folder.CONFIG).exists()
+    if not (started and "result" in run_folder.Run.open(folder, "ganash").config):
         options = ganash_tf.TrainingOptions(steps=None if preset == "default" else steps, seed=0, resume=started)
         init = shipped if preset == "default" else None
         ganash_tf.train(data, folder, preset=preset, depth=depth, init=init, options=options)

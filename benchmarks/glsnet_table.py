@@ -18,11 +18,12 @@ from matplotlib.figure import Figure
 
 import glsnet_tf
 from benchmarks.tools import table
-from pipelines import images, runs
-from pipelines.datasets import image_files
-from pipelines.files import atomic_folder
-from pipelines.images import Picture, Pixels
-from pipelines.planning import TrainingOptions
+from pipelines.data.datasets import image_files
+from pipelines.io import images
+from pipelines.io.folders import atomic_folder
+from pipelines.io.images import Picture, Pixels
+from pipelines.runs import run_folder
+from pipelines.train.planning import TrainingOptions
 
 PAIRS = (1, 2, 5, 10, 20, 50, 100, 300)
 # The paper's three generators regress the stego, as it describes.
@@ -80,7 +81,7 @@ def prepared(data: str, folder: Path, treatment: str, side: int | None, count: i
 
 
 def result_of(cell: Path) -> dict[str, Any] | None:
-    result = runs.Run.open(cell, "glsnet").config.get("result", {}) if (cell / runs.CONFIG).exists() else {}
+    result = run_folder.Run.open(cell, "glsnet").config.get("result", {}) if (cell / run_folder.CONFIG).exists() else {}
     return result if "tested_on" in result else None
 
 
@@ -148,7 +149,9 @@ def main(output: Path, **settings: Any) -> None:
             preset=GENERATORS[generator][0],
             generator=GENERATORS[generator][1],
             detector=settings["detector"],
-            options=TrainingOptions(settings["steps"], settings["minutes"], seed, resume=(cell / runs.CONFIG).exists()),
+            options=TrainingOptions(
+                settings["steps"], settings["minutes"], seed, resume=(cell / run_folder.CONFIG).exists()
+            ),
         )
 
     accuracies = collect(output)

@@ -10,10 +10,10 @@ import click
 import numpy as np
 
 from benchmarks.tools import STEGO, command_cost, table
-from pipelines import backend
-from pipelines.batches import Cropper, tf_batches
-from pipelines.datasets import all_image_files
-from pipelines.images import Pixels
+from pipelines.data.batches import Cropper, tf_batches
+from pipelines.data.datasets import all_image_files
+from pipelines.io.images import Pixels
+from pipelines.train import backend
 
 
 class CountingCropper(Cropper):

@@ -10,9 +10,10 @@ import numpy as np
 
 import ganash_tf
 from benchmarks.tools import made_up_covers, mean_and_least, square, table
-from pipelines import images, metrics
-from pipelines.datasets import image_files
-from pipelines.images import Pixels
+from pipelines.data.datasets import image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
+from pipelines.measure import metrics
 
 
 def saved_stego(cover: Pixels, size: int, path: Path) -> Pixels | None:

@@ -13,9 +13,9 @@ import numpy as np
 import ganash_tf
 import glsnet_tf
 from benchmarks.tools import made_up_covers, table
-from pipelines import images
-from pipelines.images import Pixels
-from pipelines.samples import sample_photo
+from pipelines.data.samples import sample_photo
+from pipelines.io import images
+from pipelines.io.images import Pixels
 
 Random = np.random.Generator
 _PASSWORD_SHARE = 0.02  # Each costs three calls of Argon2id.

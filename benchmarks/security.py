@@ -13,17 +13,17 @@ import click
 import numpy as np
 
 from benchmarks.tools import drawing, one_pass, table
-from ganash_tf.model import MODELS
-from glsnet_tf import evaluation
+from ganash_tf.gan.model import MODELS
 from glsnet_tf.embedders import Embedder, make_embedder
-from glsnet_tf.recipes import make_recipe
-from glsnet_tf.study import Case, Study
-from glsnet_tf.synthesis import store_pairs
-from glsnet_tf.training import train_on
-from pipelines import images
-from pipelines.datasets import image_files
-from pipelines.images import Pixels
-from pipelines.planning import TrainingOptions, settle_run
+from glsnet_tf.fewshot import scoring
+from glsnet_tf.fewshot.recipes import make_recipe
+from glsnet_tf.fewshot.split import Case, Study
+from glsnet_tf.fewshot.synthesis import store_pairs
+from glsnet_tf.fewshot.train import train_on
+from pipelines.data.datasets import image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
+from pipelines.train.planning import TrainingOptions, settle_run
 
 SIDE = 256
 PAYLOADS = {"100 bytes": 800 / SIDE**2, "0.1": 0.1, "0.4": 0.4, "1": 1.0, "Capacity": None}
@@ -91,7 +91,7 @@ def accuracies(covers: Covers, method: str, steps: int) -> dict[str, float]:
             options,
             scratch,
         ).run
-        return {payload: evaluation.evaluate(run, study, None)["accuracy"] for payload, study in studies.items()}
+        return {payload: scoring.evaluate(run, study, None)["accuracy"] for payload, study in studies.items()}
 
 
 def rows(

@@ -13,9 +13,10 @@ import click
 import ganash_tf
 import glsnet_tf
 from benchmarks.tools import STEGO, command_cost, milliseconds, mosaic, table
-from pipelines import comparison, images
-from pipelines.datasets import all_image_files, image_files
-from pipelines.images import Pixels
+from pipelines import comparison
+from pipelines.data.datasets import all_image_files, image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
 
 SIZES = {"360×360": (360, 360), "2 MP": (1200, 1600), "12 MP": (3000, 4000), "48 MP": (6000, 8000)}
 SIZES["250 MP"] = (12500, 20000)

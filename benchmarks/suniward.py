@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks.tools import milliseconds, table
 from glsnet_tf.embedders import suniward
-from pipelines import images
-from pipelines.datasets import image_files
-from pipelines.images import Pixels
+from pipelines.data.datasets import image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
 
 
 def rows(data: str) -> Iterator[list[object]]:

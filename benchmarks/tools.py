@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ganash_tf.model import UNSURE
-from pipelines import images
-from pipelines.images import Pixels
+from ganash_tf.gan.model import UNSURE
+from pipelines.io import images
+from pipelines.io.images import Pixels
 
 STEGO = str(Path(sys.executable).with_name("stego"))
 _DRAWING_SIDE = 256

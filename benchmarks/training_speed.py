@@ -7,21 +7,21 @@ import click
 import numpy as np
 
 from benchmarks.tools import milliseconds, table
-from pipelines import backend
-from pipelines.samples import sample_photo
+from pipelines.data.samples import sample_photo
+from pipelines.train import backend
 
 _FUSED = 8
 
 
 def builders() -> dict[str, Callable[[], Any]]:
-    from ganash_tf import recipes, training
     from ganash_tf.baluja import recipes as baluja_recipes
-    from ganash_tf.baluja.trainer import LevelTrainer
-    from glsnet_tf.recipes import make_recipe
-    from glsnet_tf.trainers import DetectorTrainer
+    from ganash_tf.baluja.losses import LevelTrainer
+    from ganash_tf.gan import recipes, train
+    from glsnet_tf.fewshot.losses import DetectorTrainer
+    from glsnet_tf.fewshot.recipes import make_recipe
 
     return {
-        "GANash": lambda: training.build_trainer(recipes.make_recipe(), 0),
+        "GANash": lambda: train.build_trainer(recipes.make_recipe(), 0),
         "Baluja-Net": lambda: LevelTrainer(baluja_recipes.make_recipe(), 0),
         "`srnet-lite`": lambda: DetectorTrainer(make_recipe(on_gpu=False), 0),
     }

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ganash_tf.messages import capacity, decode, encode
-from pipelines import images, metrics, plots
-from pipelines.files import StrPath, check_output
-from pipelines.samples import sample_photo
+from pipelines.data.samples import sample_photo
+from pipelines.io import images
+from pipelines.io.files import StrPath, check_output
+from pipelines.measure import metrics, plots
 
 MESSAGE = "Meet me at the usual café at nine. Bring the map. ☕"
 

@@ -1,12 +1,12 @@
 """`encode`, `decode` and `capacity`: the codec behind files, arrays and passwords."""
 
-from ganash_tf import codec
-from ganash_tf.keys import password_bytes
-from ganash_tf.model import MODELS
-from pipelines import images
+from ganash_tf.carriers.pixels import codec
+from ganash_tf.envelope.keys import password_bytes
+from ganash_tf.gan.model import MODELS
 from pipelines.errors import NoMessageError
-from pipelines.files import StrPath, check_output, write_bytes
-from pipelines.images import ImageSource, Picture, Pixels
+from pipelines.io import images
+from pipelines.io.files import StrPath, check_output, write_bytes
+from pipelines.io.images import ImageSource, Picture, Pixels
 from pipelines.terminal import notices
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines import images, metrics, plots
-from pipelines.datasets import image_files
+from pipelines.data.pairs import match_files
 from pipelines.errors import StegoError
-from pipelines.files import StrPath, check_output
-from pipelines.images import ImageSource, Pixels
-from pipelines.metrics import Difference
+from pipelines.io import images
+from pipelines.io.files import StrPath, check_output
+from pipelines.io.images import ImageSource, Pixels
+from pipelines.measure import metrics, plots
+from pipelines.measure.metrics import Difference
 from pipelines.parallel import map_on_all_cores
-from pipelines.terminal import notices
 
 
 @dataclass(frozen=True)
@@ -46,26 +46,6 @@ def mean_difference(results: list[Comparison]) -> Difference:
     columns = np.array([astuple(result.difference) for result in results]).T
     defined = [column[~np.isnan(column)] for column in columns]
     return Difference(*(float(column.mean()) if column.size else np.nan for column in defined))
-
-
-def match_files(cover_folder: StrPath, stego_folder: StrPath) -> list[tuple[Path, Path]]:
-    """Files with the same path below each folder, whatever their extensions."""
-    covers, stegos = _by_stem(Path(cover_folder)), _by_stem(Path(stego_folder))
-    matched = [(path, stegos[stem]) for stem, path in covers.items() if stem in stegos]
-    if not matched:
-        raise StegoError(f"No file in {cover_folder} shares its name with one in {stego_folder}. Name each pair alike.")
-    for stem in sorted(covers.keys() ^ stegos.keys()):
-        notices.warning("Skipped %s: it has no partner.", covers.get(stem) or stegos[stem])
-    return matched
-
-
-def _by_stem(folder: Path) -> dict[Path, Path]:
-    found: dict[Path, Path] = {}
-    for path in image_files(folder):
-        other = found.setdefault(path.relative_to(folder).with_suffix(""), path)
-        if other != path:
-            raise StegoError(f"{other} and {path} differ only in their extension. Remove or rename one.")
-    return found
 
 
 def _pairs(cover: ImageSource, stego: ImageSource) -> list[tuple[ImageSource, ImageSource]]:

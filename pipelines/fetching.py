@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from pipelines.datasets import DATA_SETS, Archive, cache_folder
+from pipelines.data.datasets import DATA_SETS, Archive, cache_folder
 from pipelines.errors import StegoError, check_choice
 from pipelines.terminal import notices, progress_bar
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from pipelines.samples import sample_photo
+from pipelines.data.samples import sample_photo
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,7 +21,7 @@ STEGO = [sys.executable, "-m", "cli"]
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, with no password, no data sets, and the same salts every time."""
-    monkeypatch.setattr("ganash_tf.codec.os", SimpleNamespace(urandom=np.random.default_rng(0).bytes))
+    monkeypatch.setattr("ganash_tf.carriers.pixels.codec.os", SimpleNamespace(urandom=np.random.default_rng(0).bytes))
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STEGO_PASSWORD", raising=False)
     monkeypatch.setenv("STEGO_DATA", str(tmp_path / ".cache"))

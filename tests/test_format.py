@@ -20,8 +20,8 @@ from PIL import Image
 
 import ganash_tf
 import glsnet_tf
-from ganash_tf.catalogue import SHIPPED_FOLDER
-from ganash_tf.model import MODELS
+from ganash_tf.gan.model import MODELS
+from ganash_tf.shipped import SHIPPED_FOLDER
 
 FOLDER = Path(__file__).parent / "vectors"
 VECTORS = json.loads((FOLDER / "vectors.json").read_text())

@@ -8,9 +8,9 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from ganash_tf.baluja.recipes import BLOCK
-from ganash_tf.placement import PixelOrder, usable_pixels
+from pipelines.data.keyed_order import PixelOrder, usable_pixels
 from pipelines.errors import StegoError
-from pipelines.images import Picture
+from pipelines.io.images import Picture
 
 GREY, TRANSPOSED = 1, 2
 KNOWN_FLAGS = GREY | TRANSPOSED

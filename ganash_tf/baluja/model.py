@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ganash_tf.baluja.recipes import ABSENT, BLOCK, LEVELS, Recipe
-from ganash_tf.catalogue import CUSTOM_ID, Catalogue
-from pipelines.images import Pixels
-from pipelines.inference import Network, map_tiles
-from pipelines.runs import WEIGHTS, Run
+from ganash_tf.shipped import SHIPPED_FOLDER
+from pipelines.io.images import Pixels
+from pipelines.runs.catalogue import CUSTOM_ID, Catalogue
+from pipelines.runs.inference import Network, map_tiles
+from pipelines.runs.run_folder import WEIGHTS, Run
 
 FINGERPRINT_BIT = 1 << 31
 _DITHER_PERIOD = 256
@@ -74,4 +75,4 @@ def dither(height: int, width: int, channels: int) -> NDArray[np.int8]:
 
 
 # Append only: a released reveal network is part of the format.
-MODELS = Catalogue("baluja", Model, {1: "baluja-colour", 2: "baluja-grey"})
+MODELS = Catalogue("baluja", Model, {1: SHIPPED_FOLDER / "baluja-colour", 2: SHIPPED_FOLDER / "baluja-grey"})

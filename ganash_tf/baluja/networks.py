@@ -14,8 +14,8 @@ from keras import layers, ops
 
 from ganash_tf.baluja.recipes import BLOCK, LEVELS, Recipe
 from ganash_tf.baluja.spectrum import Spectrum
-from pipelines.layers import FixedFilter, Given
-from pipelines.trainer import Tensor
+from pipelines.train.layers import FixedFilter, Given
+from pipelines.train.trainer import Tensor
 
 _KERNELS = (3, 4, 5)
 _REFINEMENT_GAIN = 4.0

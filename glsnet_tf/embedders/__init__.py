@@ -7,16 +7,17 @@ from typing import TypeAlias
 import numpy as np
 from PIL import ImageOps
 
-from ganash_tf import codec, keys
-from ganash_tf.baluja import pictures
+from ganash_tf import pictures
 from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
-from ganash_tf.model import MODELS as GANASH_MODELS
+from ganash_tf.carriers.pixels import codec
+from ganash_tf.envelope import keys
+from ganash_tf.gan.model import MODELS as GANASH_MODELS
 from glsnet_tf.embedders import lsb, suniward
-from pipelines import images
+from pipelines.data.samples import sample_photo
 from pipelines.errors import StegoError
-from pipelines.files import StrPath
-from pipelines.images import ImageSource, Pixels
-from pipelines.samples import sample_photo
+from pipelines.io import images
+from pipelines.io.files import StrPath
+from pipelines.io.images import ImageSource, Pixels
 
 # From a grey or RGB cover and a source of randomness to a stego of the same shape.
 Embedder: TypeAlias = Callable[[Pixels, np.random.Generator], Pixels]

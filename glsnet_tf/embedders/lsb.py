@@ -5,9 +5,9 @@ Replacement overwrites a sample's lowest bit. Matching reaches the same bit by a
 
 import numpy as np
 
-from ganash_tf.placement import PixelOrder
+from pipelines.data.keyed_order import PixelOrder
 from pipelines.errors import NoMessageError, TooLongError
-from pipelines.images import Picture, Pixels
+from pipelines.io.images import Picture, Pixels
 
 LENGTH_BYTES = 4
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.errors import StegoError
-from pipelines.images import Pixels
+from pipelines.io.images import Pixels
 from pipelines.parallel import map_on_all_cores
 
 # The Daubechies-8 decomposition filters.

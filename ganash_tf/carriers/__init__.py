@@ -1,0 +1,1 @@
+"""The ways in which an image can carry a message."""

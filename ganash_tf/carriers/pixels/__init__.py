@@ -1,0 +1,1 @@
+"""The carrier for lossless images: symbols in the values of single pixels."""

@@ -1,0 +1,123 @@
+"""A message into a picture and out again: salt, header and body, each at its own pixels. See docs/format.md."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from ganash_tf.carriers.pixels import changes
+from ganash_tf.coding import symbols
+from ganash_tf.envelope import frame, keys
+from ganash_tf.gan.model import Model
+from pipelines.data.keyed_order import PixelOrder, Positions, usable_pixels
+from pipelines.errors import StegoError, TooLongError
+from pipelines.io.images import Picture, Pixels
+from pipelines.runs.catalogue import CUSTOM_ID, needs_upgrade
+
+_SALT_PLACEMENT_KEY = b"stego ganash salt"
+_LARGEST_GROUP = 8
+_PIXELS_PER_LEAD_GROUP_MEMBER = 16384
+
+
+class _Layout:
+    """How one picture's usable pixels are shared out under one model."""
+
+    def __init__(self, model: Model, picture: Picture) -> None:
+        self.model, self.picture = model, picture
+        self.largest_group = _LARGEST_GROUP if model.recipe.sparse else 1
+        usable = usable_pixels(picture)
+        # Salt and header are read before any group size is known, so theirs follows from the picture.
+        self.lead_group = min(max(usable // _PIXELS_PER_LEAD_GROUP_MEMBER, 1), self.largest_group)
+        self.body_pixels = usable - self.lead_group * (self.count(keys.SALT_BYTES) + self.count(frame.HEADER_BYTES))
+        self.room = frame.payload_room(max(self.body_pixels, 0) * model.depth // 8)
+
+    def count(self, size: int) -> int:
+        return symbols.symbol_count(size, self.model.depth)
+
+    def groups(self, order: PixelOrder, size: int, group: int) -> Positions:
+        return order.take(self.count(size) * group).reshape(-1, group)
+
+    def salt_groups(self) -> Positions:
+        return self.groups(PixelOrder(self.picture, _SALT_PLACEMENT_KEY), keys.SALT_BYTES, self.lead_group)
+
+
+def capacity(model: Model, picture: Picture) -> int:
+    room = _Layout(model, picture).room
+    if room < 0:
+        pixels = usable_pixels(picture)
+        raise StegoError(
+            f"{picture.name} is too small to hold a message: it has {pixels} visible pixels. Use a larger one."
+        )
+    return min(room, frame.MAX_MESSAGE_BYTES)
+
+
+def embed(model: Model, cover: Picture, message: bytes, password: bytes | None, salt: bytes | None = None) -> Picture:
+    """A stego picture that has been decoded and found to give the message.
+
+    Fix the `salt` only for repeatable experiments: two messages under one salt and password expose each other.
+    """
+    room = capacity(model, cover)
+    if len(message) > frame.MAX_MESSAGE_BYTES:
+        raise TooLongError(f"The message is over the limit of {frame.MAX_MESSAGE_BYTES // 2**20} MiB. Split it.")
+    compression, payload = frame.compress(message, room)
+    if len(payload) > room:
+        needs = f"needs {len(payload)} bytes" + (" when compressed" if compression == frame.DEFLATED else "")
+        raise TooLongError(f"The message {needs}, but {cover.name} holds {room}. Use a larger image.")
+
+    salt = salt or os.urandom(keys.SALT_BYTES)
+    keys_for = functools.cache(functools.partial(keys.derive, password=password))
+    stego = replace(cover, pixels=_write(_Layout(model, cover), salt, keys_for(salt), compression, payload))
+    try:
+        recovered = _read(_Layout(model, stego), keys_for, strict=True)
+    except StegoError:
+        recovered = None
+    if recovered != message:
+        raise StegoError(
+            "The model could not hide this message exactly, so nothing was written. Use a better-trained one."
+        )
+    return stego
+
+
+def extract(model: Model, stego: Picture, password: bytes | None) -> bytes | None:
+    """The exact message, or None if the picture holds none for this model and password."""
+    return _read(_Layout(model, stego), functools.partial(keys.derive, password=password), strict=False)
+
+
+def _write(layout: _Layout, salt: bytes, derived: keys.Keys, compression: int, payload: bytes) -> Pixels:
+    model = layout.model
+    group = min(layout.body_pixels // layout.count(frame.body_size(len(payload))), layout.largest_group)
+    header = frame.Header(model.id, group, compression, len(payload))
+    salt_groups = layout.salt_groups()
+    order = PixelOrder(layout.picture, derived.placement, taken=salt_groups)
+    parts = [changes.Part(salt_groups, symbols.from_bytes(salt, model.depth))]
+    for content, size in (
+        (frame.seal_header(header.pack(), derived), layout.lead_group),
+        (frame.seal_body(payload, header, derived), group),
+    ):
+        parts.append(changes.Part(layout.groups(order, len(content), size), symbols.from_bytes(content, model.depth)))
+    return changes.write(model, layout.picture.pixels, parts, seed=derived.placement)
+
+
+def _read(layout: _Layout, keys_for: Callable[[bytes], keys.Keys], *, strict: bool) -> bytes | None:
+    if layout.room < 0:
+        return None
+    model = layout.model
+    reader = changes.Reader(model, layout.picture.pixels, strict=strict)
+
+    def read(groups: Positions) -> bytes:
+        return symbols.to_bytes(reader.read(groups), model.depth)
+
+    salt_groups = layout.salt_groups()
+    derived = keys_for(read(salt_groups))
+    order = PixelOrder(layout.picture, derived.placement, taken=salt_groups)
+    header = frame.open_header(read(layout.groups(order, frame.HEADER_BYTES, layout.lead_group)), derived)
+    if header is None:
+        return None
+    # A run has no id of its own, and may read the same code as a shipped model.
+    if header.model != model.id and CUSTOM_ID not in (header.model, model.id):
+        raise needs_upgrade()
+    size = frame.body_size(header.length)
+    if layout.count(size) * header.group > layout.body_pixels:
+        raise frame.damaged()
+    payload = frame.open_body(read(layout.groups(order, size, header.group)), header, derived)
+    return frame.decompress(header.compression, payload)

@@ -1,0 +1,1 @@
+"""Bits to symbols and back, with no knowledge of images or models."""

@@ -1,0 +1,146 @@
+"""The bytes that an image carries: an authenticated header, and a compressed, encrypted body. See docs/format.md."""
+
+import hmac
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+
+from ganash_tf.envelope import parity
+from ganash_tf.envelope.keys import Keys
+from pipelines.errors import StegoError
+from pipelines.runs.catalogue import needs_upgrade
+
+MAX_MESSAGE_BYTES = 256 * 2**20
+STORED, DEFLATED = 0, 1
+
+_FIELDS = struct.Struct(">6BI")
+_HEADER_TAG_BYTES = 6
+_BODY_TAG_BYTES = 16
+_NONCE = bytes(12)  # A body key is used once: it comes from a fresh salt.
+_UNIFORM_PLACEMENT = _GROUP_SUM_CODING = 0
+_COMPRESSED_AT_ONCE = 2**20
+_INFLATED_AT_ONCE = 2**13  # DEFLATE grows about a thousandfold at most.
+
+HEADER_BYTES = parity.protected_size(_FIELDS.size + _HEADER_TAG_BYTES)
+
+
+@dataclass(frozen=True)
+class Header:
+    model: int
+    group: int  # Pixels per symbol of the body.
+    compression: int
+    length: int  # Of the payload, which is the message as stored.
+
+    def pack(self) -> bytes:
+        return _FIELDS.pack(
+            self.model,
+            _UNIFORM_PLACEMENT,
+            _GROUP_SUM_CODING,
+            self.group,
+            parity.PARITY_BYTES,
+            self.compression,
+            self.length,
+        )
+
+
+def damaged() -> StegoError:
+    return StegoError("The image holds a message, but it is damaged: pixels were edited. Get the original PNG.")
+
+
+def body_size(payload_size: int) -> int:
+    return parity.protected_size(payload_size + _BODY_TAG_BYTES)
+
+
+def payload_room(size: int) -> int:
+    """The largest payload whose body fits in `size` bytes; negative where not even an empty one does."""
+    return parity.room_in(size) - _BODY_TAG_BYTES
+
+
+def compress(message: bytes, room: int) -> tuple[int, bytes]:
+    """The shorter of the message and its DEFLATE form. Gives up early on one that cannot shrink to `room`."""
+    compressor, payload = zlib.compressobj(wbits=-15), bytearray()
+    for start in range(0, len(message), _COMPRESSED_AT_ONCE):
+        if len(payload) > room:
+            return STORED, message
+        payload += compressor.compress(message[start : start + _COMPRESSED_AT_ONCE])
+    payload += compressor.flush()
+    return (DEFLATED, bytes(payload)) if len(payload) < len(message) else (STORED, message)
+
+
+def decompress(compression: int, payload: bytes) -> bytes:
+    if compression == STORED:
+        return payload
+    # Counted first, so that a small payload that unpacks past the limit costs no memory.
+    size = 0
+    for piece in _inflated(payload):
+        size += len(piece)
+        if size > MAX_MESSAGE_BYTES:
+            raise StegoError(f"The message unpacks to more than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB.")
+    return zlib.decompress(payload, wbits=-15, bufsize=size + 1)
+
+
+def _inflated(payload: bytes) -> Iterator[bytes]:
+    inflater = zlib.decompressobj(wbits=-15)
+    try:
+        for start in range(0, len(payload), _INFLATED_AT_ONCE):
+            if inflater.eof:
+                raise damaged()
+            yield inflater.decompress(payload[start : start + _INFLATED_AT_ONCE])
+    except zlib.error as error:
+        raise damaged() from error
+    if not inflater.eof or inflater.unused_data:
+        raise damaged()
+
+
+def seal_header(fields: bytes, keys: Keys) -> bytes:
+    return parity.protect(_masked(fields + _header_tag(fields, keys), keys))
+
+
+def open_header(sealed: bytes, keys: Keys) -> Header | None:
+    """None unless these keys made it."""
+    masked = parity.mend(sealed)
+    if masked is None:
+        return None
+    plain = _masked(masked, keys)
+    fields, tag = plain[: _FIELDS.size], plain[_FIELDS.size :]
+    if not hmac.compare_digest(tag, _header_tag(fields, keys)):
+        return None
+    model, _, _, group, _, compression, length = _FIELDS.unpack(fields)
+    header = Header(model, group, compression, length)
+    # Packing again shows any placement, coding or parity that this release does not write.
+    if header.pack() != fields or compression not in (STORED, DEFLATED) or not group:
+        raise needs_upgrade()
+    return header
+
+
+def seal_body(payload: bytes, header: Header, keys: Keys) -> bytes:
+    return parity.protect(ChaCha20Poly1305(keys.body).encrypt(_NONCE, payload, header.pack()))
+
+
+def open_body(sealed: bytes, header: Header, keys: Keys) -> bytes:
+    """The payload, exactly as sealed."""
+
+    def decrypt(ciphertext: bytes | None) -> bytes | None:
+        try:
+            return ciphertext and ChaCha20Poly1305(keys.body).decrypt(_NONCE, ciphertext, header.pack())
+        except InvalidTag:
+            return None
+
+    payload = decrypt(sealed[: header.length + _BODY_TAG_BYTES])
+    if payload is None:
+        payload = decrypt(parity.mend(sealed))
+    if payload is None:
+        raise damaged()
+    return payload
+
+
+def _header_tag(fields: bytes, keys: Keys) -> bytes:
+    return hmac.digest(keys.header_tag, fields, "sha256")[:_HEADER_TAG_BYTES]
+
+
+def _masked(content: bytes, keys: Keys) -> bytes:
+    return bytes(byte ^ mask for byte, mask in zip(content, keys.header_mask, strict=False))

@@ -1,0 +1,1 @@
+"""GANash's encoder, decoder and critic, and their training."""

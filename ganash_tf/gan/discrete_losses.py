@@ -1,0 +1,130 @@
+"""Triplet training for the default preset, whose encoder chooses whole-number changes.
+
+Its decoder reads one pixel at a time, so every change that a pixel could take can be decoded and scored. The loss then
+needs no stand-in for rounding, and the networks find a code with no wrong bits.
+"""
+
+import itertools
+from collections.abc import Iterable
+
+import keras
+import numpy as np
+from keras import ops
+
+from ganash_tf.gan import networks
+from ganash_tf.gan.losses import TripletTrainer, bit_losses, wrong_share
+from ganash_tf.gan.recipes import Recipe
+from pipelines.train.trainer import Logs, Tensor, psnr, trim
+
+# Scoring every change is the costly part, so only a band of each crop gets it.
+_SCORED_ROWS = 3
+# How strongly a lower cost is preferred.
+_TEACHER_SHARPNESS = 4.0
+_STEERING_SHARPNESS = 32.0
+_SINKHORN_ROUNDS = 16
+
+
+class ChoiceTrainer(TripletTrainer):
+    prefers_xla = True
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        super().__init__(recipe, seed)
+        self._changes = networks.changes(recipe)
+        self._joint_changes = _combinations(self._changes, recipe.channels)
+        self._messages = _combinations((-1, 1), recipe.depth)
+
+    def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
+        return self.add_optimizer(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
+
+    def training_message(self, cover: Tensor) -> Tensor:
+        """Short messages leave most pixels alone, so about half the crops use only a share of theirs."""
+        batch, height, width = cover.shape[:3]
+        in_use = self.uniform(batch, height, width, 1) < 2 * self.uniform(batch, 1, 1, 1)
+        return self.draw_message(cover) * ops.cast(in_use, "float32")
+
+    def embed(self, cover: Tensor, message: Tensor) -> Tensor:
+        change = networks.likeliest_change(self.encoder([cover, message]), self.recipe)
+        return trim(cover, 1) + change * _in_use(message)
+
+    def total_loss(self, cover: Tensor, message: Tensor) -> tuple[Tensor, Logs]:
+        coding, logs = self._coding_loss(self._with_hard_cases(cover[:, : _SCORED_ROWS + 2]))
+        adversarial = self.adversarial_loss(*self.score(trim(cover, 1), self._steerable_stego(cover, message)))
+        # First the code forms, then distortion is charged, and only then has the critic equals to choose between.
+        steering = ops.clip(10 * self.progress - 3.5, 0, 1)
+        loss = coding + self._spreading_loss() + steering * self.recipe.critic_weight * adversarial
+        return loss, {"loss": loss, **logs}
+
+    def _spreading_loss(self) -> Tensor:
+        """Matches symbols to phases one to one. Left alone, the decoder may settle without some symbol."""
+        colours = np.zeros((1, 2**self.recipe.depth, 1, self.recipe.channels), np.float32)
+        colours[0, :, 0, 0] = range(2**self.recipe.depth)  # Every mix gives the first channel a weight of one.
+        losses = ops.sum(bit_losses(self.decoder(colours)[0], self._messages), axis=-1)
+        target = -2 * ops.stop_gradient(losses)
+        for _ in range(_SINKHORN_ROUNDS):
+            target = ops.log_softmax(ops.log_softmax(target, axis=0), axis=1)
+        return ops.mean(ops.sum(ops.exp(target) * losses, axis=1))
+
+    def _steerable_stego(self, cover: Tensor, message: Tensor) -> Tensor:
+        """The real stego, with a gradient that only moves the encoder between changes that are about equally good.
+
+        Given a free hand, the critic buys a lower score with wrong bits.
+        """
+        logits = self.encoder([cover, message])
+        costs = ops.stop_gradient(self._costs(trim(cover, 1), trim(message, 1)))
+        chances = ops.softmax(self._joint_log_chances(logits) - _STEERING_SHARPNESS * costs)
+        hard = networks.likeliest_change(logits, self.recipe)
+        mean = ops.reshape(ops.matmul(chances, self._joint_changes), hard.shape)
+        return trim(cover, 1) + (mean + ops.stop_gradient(hard - mean)) * _in_use(message)
+
+    def _with_hard_cases(self, cover: Tensor) -> Tensor:
+        """Turn half the crops into noise that is often at or next to saturation, and some of those flat."""
+        batch = cover.shape[0]
+        edge = ops.floor(self.uniform(*cover.shape) ** 2 * 3)
+        saturated = ops.where(self.uniform(*cover.shape) < 0.5, edge, 255 - edge)
+        hard = ops.where(self.uniform(*cover.shape) < 0.75, saturated, ops.floor(256 * self.uniform(*cover.shape)))
+        hard = ops.where(self.uniform(batch, 1, 1, 1) < 0.25, hard[:, :1, :1], hard)
+        return ops.where(self.uniform(batch, 1, 1, 1) < 0.5, hard, cover)
+
+    def _joint_log_chances(self, logits: Tensor) -> Tensor:
+        """Shaped (pixels, joint changes), in the order of `itertools.product`."""
+        per_channel = ops.log_softmax(ops.reshape(logits, (-1, len(self._changes), self.recipe.channels)), axis=1)
+        joint = per_channel[:, :, 0]
+        for channel in range(1, self.recipe.channels):
+            joint = ops.reshape(joint[:, :, None] + per_channel[:, None, :, channel], (joint.shape[0], -1))
+        return joint
+
+    def _results(self, cover: Tensor) -> Tensor:
+        """Every value that each pixel could take, shaped (pixels, joint changes, channels)."""
+        return ops.reshape(cover, (-1, 1, self.recipe.channels)) + self._joint_changes
+
+    def _costs(self, cover: Tensor, message: Tensor) -> Tensor:
+        """The decoder's loss plus the distortion, shaped (pixels, joint changes)."""
+        logits = self.decoder(self._results(cover)[None])[0]
+        decoding = ops.sum(bit_losses(logits, ops.reshape(message, (-1, 1, self.recipe.depth))), axis=-1)
+        # Charged from the start, distortion makes "change nothing" the best code.
+        charge = self.recipe.distortion_weight * ops.clip(4 * self.progress - 0.4, 0, 1)
+        return decoding + charge * ops.sum(ops.square(self._joint_changes), axis=1)
+
+    def _coding_loss(self, cover: Tensor) -> tuple[Tensor, Logs]:
+        message = self.draw_message(cover)
+        logits = self.encoder([cover, message])
+        cover, message = trim(cover, 1), trim(message, 1)
+        log_chances, costs = self._joint_log_chances(logits), self._costs(cover, message)
+
+        # This term is least when the encoder stakes all on one cheapest change. Alone it keeps the first that works,
+        # so for two thirds of the budget a teacher pulls the encoder toward every cheap change.
+        commitment = -ops.logsumexp(log_chances - costs, axis=-1)
+        teacher = ops.softmax(ops.sum(networks.forbidding(self._results(cover)), axis=-1) - _TEACHER_SHARPNESS * costs)
+        teaching = -ops.sum(ops.stop_gradient(teacher) * log_chances, axis=-1) * ops.relu(0.5 - 0.75 * self.progress)
+
+        change = networks.likeliest_change(logits, self.recipe)
+        wrong_bits = wrong_share(self.decoder(cover + change), message)
+        return ops.mean(commitment + teaching), {"psnr": psnr(ops.mean(ops.square(change))), "wrong_bits": wrong_bits}
+
+
+def _combinations(values: Iterable[float], length: int) -> Tensor:
+    return ops.convert_to_tensor(np.array(list(itertools.product(values, repeat=length)), np.float32))
+
+
+def _in_use(message: Tensor) -> Tensor:
+    return ops.abs(trim(message, 1)[..., :1])

@@ -1,0 +1,1 @@
+"""`detect`: verdicts on suspect images."""

@@ -1,0 +1,1 @@
+"""`train-glsnet`: from a few real pairs to a detector."""

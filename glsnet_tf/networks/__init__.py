@@ -1,0 +1,1 @@
+"""What generators and detectors are built from."""

@@ -1,0 +1,1 @@
+"""Which images there are, and the order and crops in which they are used."""

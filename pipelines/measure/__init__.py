@@ -1,0 +1,1 @@
+"""Figures and plots of how images differ and how well scores separate."""

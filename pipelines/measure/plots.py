@@ -1,0 +1,102 @@
+"""The pictures that commands draw."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipelines.io.files import StrPath, atomic_write
+from pipelines.io.images import Pixels, to_pillow
+from pipelines.measure.metrics import absolute_difference
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PANEL_PIXELS = 512
+
+
+def _figure(columns: int, rows: int, size: tuple[float, float]) -> tuple["Figure", list]:  # type: ignore[type-arg]
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def _save(figure: "Figure", path: StrPath) -> None:
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png", dpi=110)
+
+
+def curves(rows: Sequence[dict[str, float]], path: StrPath) -> None:
+    """One panel for each logged scalar, against the step."""
+    names = [name for name in rows[0] if name not in ("step", "seconds")]
+    figure, panels = _figure(3, math.ceil(len(names) / 3), (4, 2.8))
+    for panel, name in zip(panels, names, strict=False):
+        panel.plot([row["step"] for row in rows], [row[name] for row in rows], marker="." if len(rows) < 20 else "")
+        panel.set(title=name.replace("_", " "), xlabel="step")
+        panel.grid(alpha=0.3)
+    for panel in panels[len(names) :]:
+        panel.remove()
+    _save(figure, path)
+
+
+def roc(cover_scores: ArrayLike, stego_scores: ArrayLike, threshold: float, title: str, path: StrPath) -> None:
+    """Stegos caught against false alarms, over all thresholds, with the chosen one marked."""
+    cuts = np.concatenate(
+        [[-np.inf], np.sort(np.concatenate([np.ravel(cover_scores), np.ravel(stego_scores)])), [threshold]]
+    )
+    alarms, caught = (
+        1 - np.searchsorted(np.sort(scores), cuts, "right") / np.size(scores) for scores in (cover_scores, stego_scores)
+    )
+    figure, (panel,) = _figure(1, 1, (5, 5))
+    panel.plot([0, 1], [0, 1], ":", color="grey", label="chance")
+    panel.plot(alarms[:-1], caught[:-1], label="detector")
+    panel.plot(alarms[-1], caught[-1], "o", label="its threshold")
+    panel.set(xlabel="false alarms", ylabel="stegos caught", title=title)
+    panel.legend(loc="lower right")
+    _save(figure, path)
+
+
+def residuals(rows: Sequence[tuple[Pixels, Pixels, Pixels]], path: StrPath) -> None:
+    """For each (cover, real stego, generated stego): the cover and both changes, in its first channel."""
+    figure, panels = _figure(3, len(rows), (3.6, 3.8))
+    for index, (cover, *stegos) in enumerate(rows):
+        changes = [stego[..., 0].astype(np.int16) - cover[..., 0] for stego in stegos]
+        limit = max(int(np.abs(changes[0]).max()), 1)
+        first, *others = panels[3 * index : 3 * index + 3]
+        first.imshow(to_pillow(cover), cmap="gray", vmin=0, vmax=255)
+        first.set_title("Cover")
+        for panel, name, change in zip(others, ("Real", "Generated"), changes, strict=True):
+            panel.imshow(change, cmap="bwr", vmin=-limit, vmax=limit)
+            panel.set_title(f"{name}: {np.count_nonzero(change) / change.size:.1%} changed")
+    for panel in panels:
+        panel.set(xticks=[], yticks=[])
+    _save(figure, path)
+
+
+def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath) -> None:
+    """Cover, stego and their amplified difference, from (height, width, channels) arrays."""
+    height, width = cover.shape[:2]
+    factor = max(1, max(height, width) // _PANEL_PIXELS)
+    change = absolute_difference(cover, stego)
+    if np.count_nonzero(change) > change.size / 200:
+        change = change[::factor, ::factor]
+    else:  # So few changes show only if each lights up a block.
+        for axis, size in enumerate((height, width)):
+            block = factor * (3 if min(height, width) > 128 else 1)
+            change = np.maximum.reduceat(change, np.arange(0, size, block), axis=axis)
+    gain = 255 // int(np.percentile(change[change > 0], 99)) if change.any() else 1
+    shown = {
+        "Cover": to_pillow(cover).reduce(factor),
+        "Stego": to_pillow(stego).reduce(factor),
+        f"Difference × {gain}": np.minimum(change.astype(np.uint16) * gain, 255).astype(np.uint8),
+    }
+    figure, panels = _figure(3, 1, (5, 0.8 + 5 * min(max(height / width, 0.2), 1.5)))
+    for panel, (name, image) in zip(panels, shown.items(), strict=True):
+        panel.imshow(image, cmap="gray", vmin=0, vmax=255)
+        panel.set_title(name)
+        panel.set_axis_off()
+    figure.suptitle(title, parse_math=False)
+    _save(figure, path)

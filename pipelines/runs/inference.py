@@ -1,0 +1,103 @@
+"""Running exported networks with LiteRT, on small batches or on an image of any size in tiles."""
+
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.parallel import free_cores, map_on_all_cores
+from pipelines.runs import run_folder
+from pipelines.terminal import silenced
+
+_first_load = threading.Lock()
+_announced = threading.Event()
+
+
+class Network:
+    """One exported network with one output. It loads on first use and may be shared between threads."""
+
+    def __init__(self, run: run_folder.Run, name: str, channels: int | None = None) -> None:
+        """`channels` is how many the run's recipe says that the output has."""
+        self._run, self._name, self._channels = run, name, channels
+        self._idle: dict[int, list[_Session]] = {}
+
+    def __call__(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
+        """Inputs go in the alphabetical order of their names."""
+        threads = min(free_cores(), 8)
+        idle = self._idle.setdefault(threads, [])
+        try:
+            session = idle.pop()
+        except IndexError:
+            session = self._load(threads, inputs)
+        output = session.run(inputs)
+        idle.append(session)
+        return output
+
+    def _load(self, threads: int, inputs: Sequence[NDArray[Any]]) -> "_Session":
+        # XNNPACK announces itself on a process's first allocation.
+        with _first_load, nullcontext() if _announced.is_set() else silenced():
+            try:
+                session = _Session(self._run.load_export(self._name), threads)
+                session.resize(inputs)
+            except (OSError, ValueError, RuntimeError, IndexError) as error:
+                raise run_folder.damaged(self._run.export_path(self._name)) from error
+            if self._channels not in (None, session.output_channels):
+                raise run_folder.damaged(self._run.export_path(self._name))
+            _announced.set()
+        return session
+
+
+class _Session:
+    def __init__(self, model: bytes, threads: int) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        self._interpreter = Interpreter(model_content=model, num_threads=threads)
+        inputs = sorted(self._interpreter.get_input_details(), key=lambda details: details["name"])
+        self._inputs = [details["index"] for details in inputs]
+        self._output = self._interpreter.get_output_details()[0]["index"]
+        self._shapes: list[tuple[int, ...]] = []
+
+    @property
+    def output_channels(self) -> int:
+        return int(self._interpreter.get_output_details()[0]["shape"][-1])
+
+    def resize(self, inputs: Sequence[NDArray[Any]]) -> None:
+        shapes = [array.shape for array in inputs]
+        if shapes != self._shapes:
+            for index, shape in zip(self._inputs, shapes, strict=True):
+                self._interpreter.resize_tensor_input(index, shape)
+            self._interpreter.allocate_tensors()
+            self._shapes = shapes
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+        self.resize(inputs)
+        for index, array in zip(self._inputs, inputs, strict=True):
+            self._interpreter.tensor(index)()[...] = array
+        self._interpreter.invoke()
+        return self._interpreter.get_tensor(self._output)
+
+
+def map_tiles(
+    function: Callable[..., NDArray[Any]], planes: Sequence[NDArray[Any]], *, radius: int, tile: int, flat: bool = False
+) -> NDArray[np.uint8]:
+    """Apply a size-keeping function of one window per plane to whole images, in bounded memory.
+
+    Each tile is given `radius` pixels of its real surroundings, so a function that looks no further leaves no seams.
+    The result has the first plane's shape or, if `flat`, no channels.
+    """
+    height, width = planes[0].shape[:2]
+    result = np.empty((height, width) if flat else planes[0].shape, np.uint8)
+
+    def fill(corner: tuple[int, int]) -> None:
+        top, left = corner
+        above, before = min(top, radius), min(left, radius)
+        window = np.s_[top - above : top + tile + radius, left - before : left + tile + radius]
+        output = function(*(plane[window] for plane in planes))
+        result[top : top + tile, left : left + tile] = output[above : above + tile, before : before + tile]
+
+    map_on_all_cores(fill, list(itertools.product(range(0, height, tile), range(0, width, tile))))
+    return result

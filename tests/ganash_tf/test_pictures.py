@@ -1,0 +1,117 @@
+"""`hide` and `reveal` with the shipped models."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import hard_covers, refused, stego
+from PIL import Image
+
+from ganash_tf import NoMessageError, StegoError, hide, reveal
+from ganash_tf.baluja.model import MODELS
+from pipelines.io import images
+from pipelines.measure.metrics import psnr, worst_tile_psnr
+
+
+@pytest.fixture(scope="module")
+def secret(photo):
+    return photo[250:346, 330:458]
+
+
+@pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.parametrize("size", [(200, 300), (197, 298), (199, 297)])
+def test_quality_through_a_file_is_what_hide_reports(photo, grey, size):
+    pixels = photo[..., 1] if grey else photo
+    cover, secret = pixels[: size[0], : size[1]], pixels[-size[0] :, -size[1] :]
+    hidden = hide(cover, secret, "stego.png")
+    revealed = reveal("stego.png")
+    assert np.array_equal(revealed, hidden.revealed)
+    assert psnr(cover, images.load("stego.png").to_array()) == hidden.cover_psnr > 40
+    assert psnr(secret, revealed) == hidden.secret_psnr > 35
+    assert psnr(secret[-1], revealed[-1]) > 28
+    assert psnr(secret[:, -1], revealed[:, -1]) > 28
+
+
+@pytest.mark.parametrize("name", hard_covers())
+def test_the_cover_does_not_disturb_the_secret(small, secret, name):
+    hidden = hide(hard_covers(96, 128)[name], secret)
+    assert hidden.secret_psnr == pytest.approx(hide(small, secret).secret_psnr, abs=0.3)
+    assert hidden.cover_psnr > 35
+
+
+def test_a_plain_secret_leaves_no_bands_in_a_gradient():
+    covers = hard_covers(256, 256)
+    change = hide(covers["gradient"], covers["white"]).stego.astype(float) - covers["gradient"]
+    assert np.ptp(change[:, 8:-8].mean(axis=(0, 2))) < 1
+
+
+def test_tiles_leave_no_seams(photo, monkeypatch):
+    cover, secret, model = photo[:201, :303], photo[-201:, -303:], MODELS.select().models[0]
+    whole = hide(cover, secret)
+    monkeypatch.setattr(model, "tile", 64)
+    assert worst_tile_psnr(reveal(whole.stego), whole.revealed) > 65
+    assert (hide(cover, secret).stego != whole.stego).mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("given", "returned"),
+    [((40, 30), (40, 30)), ((120, 80), (120, 80)), ((400, 600), (85, 128)), ((400, 100), (128, 32))],
+)
+def test_a_secret_keeps_its_proportions(photo, small, given, returned):
+    secret = photo[: given[0], : given[1]]
+    revealed = reveal(hide(small, secret).stego)
+    assert revealed.shape[:2] == returned
+    assert psnr(revealed, np.asarray(Image.fromarray(secret).resize(returned[::-1], Image.Resampling.LANCZOS))) > 30
+
+
+def test_grey_stays_grey(small, secret, caplog):
+    assert reveal(hide(small, secret[..., 0]).stego).shape == secret.shape[:2]
+    with caplog.at_level("INFO", "stego"):
+        hidden = hide(small[..., 0], secret)
+    assert "come back grey" in caplog.text
+    assert hidden.stego.ndim == 2
+    assert np.array_equal(reveal(np.dstack([hidden.stego] * 3)), hidden.revealed)
+
+
+def test_what_transparency_covers_in_the_secret_is_not_sent(small, secret):
+    assert reveal(hide(small, np.dstack([secret, np.zeros(secret.shape[:2], np.uint8)])).stego).min() > 240
+
+
+def test_clean_and_recompressed_images_reveal_nothing(small, secret):
+    Image.fromarray(hide(small, secret).stego).save("lossy.jpg", quality=100)
+    for image in (small, "lossy.jpg", *hard_covers().values(), small[:8, :8]):
+        with pytest.raises(NoMessageError):
+            reveal(image, "secret.png")
+    assert not Path("secret.png").exists()
+
+
+def test_a_small_edit_is_reported(small, secret, caplog):
+    edited = hide(small, secret).stego
+    reveal(edited)
+    assert not caplog.text
+    edited[:3, :3] = 0
+    assert psnr(reveal(edited)[40:], secret[40:]) > 30
+    assert "edited" in caplog.text
+
+
+def test_unknown_model_asks_for_an_upgrade(small, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(MODELS.select().models[0], "id", 77)
+        hidden = hide(small, small)
+    with pytest.raises(StegoError, match="Upgrade"):
+        reveal(hidden.stego)
+
+
+def test_commands(cover, secret):
+    Image.fromarray(secret).save("map.png")
+    Image.fromarray(secret[:40, :40]).save("tiny.png")
+    done = stego("hide", "--image", cover, "--secret", "map.png", "--json")
+    assert b"lossy and not encrypted" in done.stderr
+    stego("reveal")
+    assert psnr(secret, images.load("secret.png").pixels) == pytest.approx(json.loads(done.stdout)["secret_psnr"])
+    assert "--force" in refused("reveal")
+    assert "No hidden picture" in refused("reveal", "--image", cover, "-o", "x.png")
+    assert "PNG" in refused("hide", "--image", cover, "--secret", "map.png", "-o", "x.jpg")
+    assert "too small" in refused("hide", "--image", "tiny.png", "--secret", "map.png", "-o", "x.png")
+    assert "also an input" in refused("hide", "--image", cover, "--secret", "map.png", "-o", "map.png", "--force")
