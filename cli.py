@@ -96,6 +96,7 @@ runner_options = _options(
     click.option("--steps", type=click.IntRange(1), help="Stop after this many steps.  [default: the preset's]"),
     click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this many minutes."),
     seed_option,
+    click.option("--batch-size", type=click.IntRange(1, 256), help="Crops in each step.  [default: the preset's]"),
     click.option("--coworkers", type=click.IntRange(1), default=4, help="Threads that decode images."),
     click.option("--buffer", type=click.IntRange(1), default=8, help="Batches kept ready."),
     click.option("--resume", is_flag=True, help="Go on from the run's last checkpoint."),

@@ -30,6 +30,7 @@ class TrainingOptions:
     buffer: int = 8
     resume: bool = False
     force: bool = False
+    batch_size: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("steps", "minutes", "coworkers", "buffer"):

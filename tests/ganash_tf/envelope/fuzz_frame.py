@@ -1,4 +1,4 @@
-"""Fuzz the frame parser: `pip install atheris`, then `python tests/ganash_tf/envelope/fuzz_frame.py -max_total_time=180`.
+"""Fuzz the frame parser: `pip install atheris`, then run this file with `-max_total_time=180`.
 
 Random bytes would never pass the tags, so the input is sealed with the right keys first, as anyone can do who makes an
 image without a password. `test_frame.py` runs the same target on seeded inputs.
