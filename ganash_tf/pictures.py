@@ -9,12 +9,11 @@ from ganash_tf.baluja import label as labels
 from ganash_tf.baluja.label import GREY, KNOWN_FLAGS, TRANSPOSED, Label
 from ganash_tf.baluja.model import FINGERPRINT_BIT, MODELS, Model
 from ganash_tf.baluja.recipes import BLOCK
-from pipelines.errors import NoMessageError, StegoError
+from pipelines.errors import NoMessageError, StegoError, needs_upgrade
 from pipelines.io import images
 from pipelines.io.files import StrPath
 from pipelines.io.images import ImageSource, Picture, Pixels
 from pipelines.measure import metrics
-from pipelines.runs.catalogue import needs_upgrade
 from pipelines.terminal import notices
 
 # Below this a secret is barely recognisable, as it is from an untrained model.

@@ -15,6 +15,11 @@ class TooLongError(StegoError):
     """The message does not fit in the cover."""
 
 
+def needs_upgrade() -> StegoError:
+    """The error for an image that uses a model or a feature that this release does not know."""
+    return StegoError("This image was made by a newer release. Upgrade stego to read it.")
+
+
 def check_choice(kind: str, name: str, known: Collection[str]) -> None:
     if name not in known:
         raise StegoError(f"There is no {kind} {name}. Choose from {', '.join(known)}.")

@@ -11,8 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from ganash_tf.envelope import parity
 from ganash_tf.envelope.keys import Keys
-from pipelines.errors import StegoError
-from pipelines.runs.catalogue import needs_upgrade
+from pipelines.errors import StegoError, needs_upgrade
 
 MAX_MESSAGE_BYTES = 256 * 2**20
 STORED, DEFLATED = 0, 1

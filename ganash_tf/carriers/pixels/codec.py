@@ -10,9 +10,9 @@ from ganash_tf.coding import symbols
 from ganash_tf.envelope import frame, keys
 from ganash_tf.gan.model import Model
 from pipelines.data.keyed_order import PixelOrder, Positions, usable_pixels
-from pipelines.errors import StegoError, TooLongError
+from pipelines.errors import StegoError, TooLongError, needs_upgrade
 from pipelines.io.images import Picture, Pixels
-from pipelines.runs.catalogue import CUSTOM_ID, needs_upgrade
+from pipelines.runs.catalogue import CUSTOM_ID
 
 _SALT_PLACEMENT_KEY = b"stego ganash salt"
 _LARGEST_GROUP = 8
