@@ -1,0 +1,39 @@
+"""JPEG's 8×8 block transform. In a plane of coefficients, mode (u, v) of block (r, c) is at [8r + u, 8c + v]."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Coefficients: TypeAlias = NDArray[np.int16]  # (8·block rows, 8·block columns)
+Table: TypeAlias = NDArray[np.integer[Any]]  # (8, 8): the quantisation step of each mode.
+
+# BASIS[u, x] = c(u)·cos((2x + 1)·u·π / 16), where c makes each row a unit vector.
+BASIS = (np.cos(np.outer(np.arange(8), np.arange(1, 16, 2)) * np.pi / 16) / 2).astype(np.float32)
+BASIS[0] = np.sqrt(1 / 8)
+
+_STRIP_SAMPLES = 2**15  # Stays in the processor's cache, and below the size at which BLAS starts threads.
+
+
+def dequantise(coefficients: Coefficients, table: Table) -> NDArray[np.float32]:
+    """Each coefficient times its step."""
+    height, width = coefficients.shape
+    steps = np.tile(table.astype(np.float32), width // 8)
+    return np.multiply(coefficients.reshape(-1, 8, width), steps, dtype=np.float32).reshape(height, width)
+
+
+def decompress(coefficients: Coefficients, table: Table) -> NDArray[np.float32]:
+    """The pixels, nominally 0 to 255, neither rounded nor clipped: BASISᵀ·(block ∘ table)·BASIS + 128."""
+    plane = dequantise(coefficients, table)
+    width = plane.shape[1]
+    rows = 8 * max(_STRIP_SAMPLES // (8 * width), 1)
+    for top in range(0, len(plane), rows):
+        strip = plane[top : top + rows]
+        np.matmul(BASIS.T, (strip.reshape(-1, 8) @ BASIS).reshape(-1, 8, width), out=strip.reshape(-1, 8, width))
+        strip += 128
+    return plane
+
+
+def nonzero_ac(coefficients: Coefficients) -> int:
+    """The number of non-zero coefficients besides each block's mean, which JPEG payloads are measured against."""
+    return int(np.count_nonzero(coefficients) - np.count_nonzero(coefficients[::8, ::8]))

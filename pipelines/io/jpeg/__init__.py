@@ -1,0 +1,30 @@
+"""JPEG files as their quantised DCT coefficients, read and written without loss.
+
+    cover = jpeg.read("photo.jpg")
+    jpeg.save(cover.with_luma(cover.luma.coefficients + changes), "stego.jpg")
+
+The format is that of ITU-T T.81: 8-bit grey or YCbCr with Huffman coding, sequential or progressive. The codec is our
+own because the bindings to libjpeg accept damaged files or end the process on them, and mark what they write.
+"""
+
+from pipelines.io.jpeg.compression import check_quality, compress, quality
+from pipelines.io.jpeg.image import LARGEST_AC, Component, Jpeg
+from pipelines.io.jpeg.markers import Segment, image_end, is_jpeg, segments
+from pipelines.io.jpeg.reading import read
+from pipelines.io.jpeg.writing import save, to_bytes
+
+__all__ = [
+    "LARGEST_AC",
+    "Component",
+    "Jpeg",
+    "Segment",
+    "check_quality",
+    "compress",
+    "image_end",
+    "is_jpeg",
+    "quality",
+    "read",
+    "save",
+    "segments",
+    "to_bytes",
+]
