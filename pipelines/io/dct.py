@@ -15,8 +15,8 @@ BASIS[0] = np.sqrt(1 / 8)
 _STRIP_SAMPLES = 2**15  # Stays in the processor's cache, and below the size at which BLAS starts threads.
 
 
-def dequantise(coefficients: Coefficients, table: Table) -> NDArray[np.float32]:
-    """Each coefficient times its step."""
+def times_table(coefficients: NDArray[Any], table: Table) -> NDArray[np.float32]:
+    """Each value of a plane times its mode's entry in the table."""
     height, width = coefficients.shape
     steps = np.tile(table.astype(np.float32), width // 8)
     return np.multiply(coefficients.reshape(-1, 8, width), steps, dtype=np.float32).reshape(height, width)
@@ -24,7 +24,7 @@ def dequantise(coefficients: Coefficients, table: Table) -> NDArray[np.float32]:
 
 def decompress(coefficients: Coefficients, table: Table) -> NDArray[np.float32]:
     """The pixels, nominally 0 to 255, neither rounded nor clipped: BASISᵀ·(block ∘ table)·BASIS + 128."""
-    plane = dequantise(coefficients, table)
+    plane = times_table(coefficients, table)
     width = plane.shape[1]
     rows = 8 * max(_STRIP_SAMPLES // (8 * width), 1)
     for top in range(0, len(plane), rows):
