@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pipelines.data.tiles import map_tiles
 
-Floats: TypeAlias = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.floating[Any]]  # Always float32, which NumPy's types lose track of in arithmetic.
 
 TILE = 512
 
@@ -46,7 +46,7 @@ def local_mean(plane: Floats, side: int) -> Floats:
 
 def correlate(plane: Floats, down: NDArray[Any], across: NDArray[Any]) -> Floats:
     """out[y, x] = Σ down[i]·across[j]·plane[y + i, x + j], for the places where the whole filter fits."""
-    filtered = np.asarray(cv2.sepFilter2D(plane, -1, across, down, anchor=(0, 0)))
+    filtered = np.asarray(cv2.sepFilter2D(plane, -1, across, down, anchor=(0, 0)), np.float32)
     return filtered[: len(plane) + 1 - len(down), : plane.shape[1] + 1 - len(across)]
 
 

@@ -15,7 +15,7 @@ from pipelines.costs.payload import find_scale, pieces
 from pipelines.io.images import Pixels
 
 _SIDE = 9
-# (frequency, place): the orthonormal cosines of a window's side. The constant one, which is not scaled right, is unused.
+# (frequency, place): the orthonormal cosines of a window's side. Row 0 is not normalised, and is not used.
 _COSINES = (np.cos(np.outer(range(_SIDE), np.arange(_SIDE) + 0.5) * np.pi / _SIDE) * (2 / _SIDE) ** 0.5).astype("f4")
 _NOISE_MODES = _SIDE * (_SIDE - 1) // 2
 _LEAST_VARIANCE = 0.01

@@ -18,9 +18,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.costs.filters import Floats
 from pipelines.parallel import map_on_all_cores
 
-Floats: TypeAlias = NDArray[np.float32]
 Ways: TypeAlias = NDArray[Any] | int
 
 _PIECE = 2**16  # Samples at a time, to stay in the processor's cache.
