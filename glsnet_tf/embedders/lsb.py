@@ -5,9 +5,9 @@ Replacement overwrites a sample's lowest bit. Matching reaches the same bit by a
 
 import numpy as np
 
-from pipelines.data.keyed_order import PixelOrder
+from pipelines.data.keyed_order import KeyedOrder
 from pipelines.errors import NoMessageError, TooLongError
-from pipelines.io.images import Picture, Pixels
+from pipelines.io.images import Pixels
 
 LENGTH_BYTES = 4
 
@@ -17,7 +17,7 @@ def capacity(cover: Pixels) -> int:
 
 
 def embed(cover: Pixels, message: bytes, key: bytes = b"", *, matching: np.random.Generator | None = None) -> Pixels:
-    """Replacement; or matching, given a generator for the signs."""
+    """A copy of the cover that holds the message. With `matching`, a generator for the signs, it uses LSB matching."""
     if len(message) > capacity(cover):
         raise TooLongError(f"The message needs {len(message)} bytes, but the cover holds {max(capacity(cover), 0)}.")
     bits = np.unpackbits(np.frombuffer(len(message).to_bytes(LENGTH_BYTES, "big") + message, np.uint8))
@@ -45,5 +45,5 @@ def extract(stego: Pixels, key: bytes = b"") -> bytes:
     return read(length)
 
 
-def _sample_order(image: Pixels, key: bytes) -> PixelOrder:
-    return PixelOrder(Picture(image.reshape(len(image), -1, 1)), key)
+def _sample_order(image: Pixels, key: bytes) -> KeyedOrder:
+    return KeyedOrder(len(image), image[0].size, key)
