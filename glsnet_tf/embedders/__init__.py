@@ -1,8 +1,11 @@
-"""Every way to make a stego, behind one signature. Payloads are random bits per pixel, over all channels together."""
+"""Every way to make a stego, behind one signature: what detectors are trained against.
+
+A payload is in random bits per pixel, over all channels together, or for JPEGs per non-zero AC coefficient of luma.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import ImageOps
@@ -12,17 +15,31 @@ from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.envelope import keys
 from ganash_tf.gan.model import MODELS as GANASH_MODELS
-from glsnet_tf.embedders import lsb, suniward
+from glsnet_tf.embedders import jsteg, lsb
+from glsnet_tf.embedders.simulators import Simulator, hill, juniward, mipod, nsf5, suniward, uerd, wow
 from pipelines.data.samples import sample_photo
 from pipelines.errors import StegoError
 from pipelines.io import images
 from pipelines.io.files import StrPath
 from pipelines.io.images import ImageSource, Pixels
+from pipelines.io.jpeg import Jpeg
 
-# From a grey or RGB cover and a source of randomness to a stego of the same shape.
-Embedder: TypeAlias = Callable[[Pixels, np.random.Generator], Pixels]
+__all__ = [
+    "Embedder", "hill", "jsteg", "juniward", "lsb", "make_embedder", "mipod", "nsf5", "suniward", "uerd",
+    "works_on_jpeg", "wow",
+]  # fmt: skip
 
-_USAGE = "Use lsb[:BPP], lsbm[:BPP], suniward:BPP, ganash[:BPP] or baluja."
+# From a cover and a source of randomness to a stego of the same kind: a grey or RGB array, or a `Jpeg`.
+Embedder: TypeAlias = Callable[[Any, np.random.Generator], Any]
+
+_SIMULATORS: dict[str, Simulator[Any]] = {
+    "suniward": suniward, "hill": hill, "wow": wow, "mipod": mipod, "juniward": juniward, "uerd": uerd, "nsf5": nsf5
+}  # fmt: skip
+_JPEG_NAMES = ("juniward", "uerd", "nsf5", "jsteg")
+_USAGE = (
+    "Use lsb, lsbm, ganash or jsteg, with or without :PAYLOAD; "
+    "suniward, hill, wow, mipod, juniward, uerd or nsf5, with it; or baluja."
+)
 
 
 def make_embedder(spec: str, *, secrets: Sequence[ImageSource] = (), model: StrPath | None = None) -> Embedder:
@@ -33,18 +50,43 @@ def make_embedder(spec: str, *, secrets: Sequence[ImageSource] = (), model: StrP
     name, payload = _parse(spec)
     if model is not None and name not in ("ganash", "baluja"):
         raise StegoError(f"{name} has no model. Leave out --model.")
+    embed = _choose(name, payload, secrets, model)
+
+    def checked(cover: Any, random: np.random.Generator) -> Any:
+        _check_cover(name, cover)
+        if not isinstance(random, np.random.Generator):
+            raise StegoError("An embedder's randomness must be a NumPy generator, such as np.random.default_rng(0).")
+        return embed(cover, random)
+
+    return checked
+
+
+def works_on_jpeg(spec: str) -> bool:
+    """Whether the embedder takes and gives a `Jpeg`. The others take and give pixels."""
+    return _parse(spec)[0] in _JPEG_NAMES
+
+
+def _choose(name: str, payload: float | None, secrets: Sequence[ImageSource], model: StrPath | None) -> Embedder:
+    if payload is not None and name in _SIMULATORS:
+        return lambda cover, random: _SIMULATORS[name].embed(cover, payload, random)
+    if name == "jsteg":
+        return lambda cover, random: jsteg.embed(cover, payload, random)
     if name in ("lsb", "lsbm"):
         return _lsb(payload, matching=name == "lsbm")
-    if name == "suniward" and payload is not None:
-        return lambda cover, random: suniward.embed(cover, payload, random)
-    if name == "ganash":
-        return _ganash(payload, model)
-    if name == "baluja" and payload is None:
-        return _baluja(secrets, model)
-    raise StegoError(f"{spec} is not an embedder. {_USAGE}")
+    return _ganash(payload, model) if name == "ganash" else _baluja(secrets, model)
+
+
+def _check_cover(name: str, cover: object) -> None:
+    if name in _JPEG_NAMES:
+        if not isinstance(cover, Jpeg):
+            raise StegoError(f"{name} hides in a Jpeg. Get one from jpeg.read or jpeg.compress in pipelines.io.")
+    elif not (isinstance(cover, np.ndarray) and cover.dtype == np.uint8 and cover.ndim in (2, 3) and cover.size):
+        raise StegoError(f"{name} hides in a uint8 array of shape (height, width[, channels]).")
 
 
 def _parse(spec: str) -> tuple[str, float | None]:
+    if not isinstance(spec, str):
+        raise StegoError(f"An embedder is named by a string, such as 'suniward:0.4'. {_USAGE}")
     name, colon, number = spec.lower().partition(":")
     try:
         payload = float(number) if colon else None
@@ -52,6 +94,8 @@ def _parse(spec: str) -> tuple[str, float | None]:
         payload = math.nan
     if payload is not None and not 0 < payload < math.inf:
         raise StegoError(f"The payload in {spec} must be a number above zero, such as 0.4. {_USAGE}")
+    if name not in ("lsb", "lsbm", "ganash", "jsteg", *(_SIMULATORS if colon else ["baluja"])):
+        raise StegoError(f"{spec} is not an embedder. {_USAGE}")
     return name, payload
 
 
@@ -114,7 +158,7 @@ def _draw_secret(secrets: Sequence[ImageSource], cover: Pixels, random: np.rando
         try:
             secret = filled(images.load(secrets[index]).pixels)
         except StegoError:
-            continue  # It is named when its own turn as a cover comes.
+            continue  # `make_pairs` reports this file when it tries it as a cover.
         if not np.array_equal(secret, cover):
             return secret
     return filled(sample_photo())

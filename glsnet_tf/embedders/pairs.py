@@ -4,26 +4,22 @@ import json
 import os
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
-from glsnet_tf.embedders import make_embedder
+from glsnet_tf.embedders import Embedder, make_embedder, works_on_jpeg
+from glsnet_tf.embedders.covers import DEFAULT_QUALITY, Preparation
+from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files
 from pipelines.data.datasets import all_image_files, source_names
 from pipelines.errors import StegoError
-from pipelines.io import images
+from pipelines.io import folders, images, jpeg
 from pipelines.io.files import StrPath, write_bytes
-from pipelines.io.folders import atomic_folder
-from pipelines.io.images import Picture
 from pipelines.parallel import map_on_all_cores
 from pipelines.terminal import notices
-
-MANIFEST = "manifest.json"
-_OWN_ENTRIES = {MANIFEST, "cover", "stego", "train", "test"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +37,7 @@ def make_pairs(
     *,
     grey: bool = False,
     size: int | None = None,
+    quality: int = DEFAULT_QUALITY,
     count: int | None = None,
     split: int | None = None,
     seed: int | None = None,
@@ -49,15 +46,21 @@ def make_pairs(
 ) -> dict[str, Any]:
     """Write `cover/` and `stego/` under `output`, and return the manifest.
 
-    Covers keep their pixels unless `grey` or `size` (a square, by nearest neighbour) is given. `count` draws that many
-    covers at random. `split` puts that many pairs under `train/` and the rest under `test/`.
+    Covers stay as they are unless `grey` or `size` (a square, by nearest neighbour) is given. A JPEG embedder writes
+    JPEGs: a JPEG cover keeps its coefficients, and any other, or a resized one, is compressed at `quality`. `count`
+    draws that many covers at random. `split` puts that many pairs under `train/` and the rest under `test/`. `force`
+    replaces the pairs that an earlier call wrote there, and no other file.
     """
-    sources = source_names(covers)
+    _check_paths(covers, output, model)
+    _check_options({"size": size, "count": count, "split": split, "seed": seed}, {"grey": grey, "force": force})
+    as_jpeg = works_on_jpeg(embedder)
+    preparation = Preparation(grey, size, quality)
+    sources, folder, suffix = source_names(covers), Path(output), ".jpg" if as_jpeg else ".png"
     seed = secrets.randbelow(2**31) if seed is None else seed
     files = all_image_files(sources)
-    if size is not None and not 0 < size**2 <= images.MAX_PIXELS:
-        raise StegoError(f"--size must be from 1 to {int(images.MAX_PIXELS**0.5)}.")
-    _check_free(Path(output), files, force)
+    if not files:
+        raise StegoError("No covers were given. Name a folder or a data set.")
+    replaceable_files(folder, files, force)  # Refuse before anything is written there.
     jobs = _plan_jobs(files, count, split, seed)
     # Each part draws its own secrets, so that no test image is hidden in a training pair.
     embedders = {
@@ -65,39 +68,48 @@ def make_pairs(
         for part in {job.part for job in jobs}
     }
 
-    with atomic_folder(output) as folder:
+    with folders.claimed(folder), folders.replacing(folder, MANIFEST) as replacement:
 
         def make(job: _Job) -> dict[str, Any]:
+            random = np.random.default_rng([seed, job.index])
             try:
-                cover = _prepared(images.load(job.source), grey, size)
-                stego = embedders[job.part](cover.pixels, np.random.default_rng([seed, job.index]))
+                pair, changed = _embed(job.source, preparation, embedders[job.part], as_jpeg, random)
             except StegoError as error:
                 return {"source": str(job.source), "cause": str(error)}
-            return _save_pair(job, cover, replace(cover, pixels=stego), folder)
+            paths = [replacement.draft / file_name(job.part, kind, job.name, suffix) for kind in KINDS]
+            checksums = dict(zip(KINDS, map(_save, pair, paths), strict=True))
+            record = {"name": job.name, "part": job.part or None, "source": str(job.source)}
+            return {**record, "changed": round(changed, 6), "sha256": checksums}
 
         records = map_on_all_cores(make, jobs, "Embedding")
         made, skipped = ([record for record in records if ("cause" in record) == failed] for failed in (False, True))
         if not made:
             raise StegoError(f"No pair could be made. {skipped[0]['cause']}")
-        settings = {"embedder": embedder, "model": model and os.fspath(model), "covers": sources}
-        options = {"grey": grey, "size": size, "count": count, "split": split, "seed": seed}
+        settings = {"embedder": embedder, "model": model and os.fspath(model), "covers": sources, "suffix": suffix}
+        options = {**asdict(preparation), "count": count, "split": split, "seed": seed}
         manifest = {"stego_version": version("stego"), **settings, **options, "pairs": made, "skipped": skipped}
-        write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+        write_bytes(replacement.draft / MANIFEST, json.dumps(manifest, indent=1, default=int).encode())
+        replacement.publish(replaceable_files(folder, files, force))  # The folder may have changed meanwhile.
     for record in skipped:
         notices.warning("Skipped %s: %s", record["source"], record["cause"])
     return manifest
 
 
-def _check_free(folder: Path, files: list[Path], force: bool) -> None:
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / MANIFEST).is_file() or not {entry.name for entry in folder.iterdir()} <= _OWN_ENTRIES:
-        raise StegoError(f"{folder} holds other things than pairs. Choose a new or empty folder.")
-    resolved = folder.resolve()
-    if any(file.resolve().is_relative_to(resolved) for file in files):
-        raise StegoError(f"{folder} holds some of the covers. Choose another output.")
-    if not force:
-        raise StegoError(f"{folder} already holds pairs. Choose another folder or pass --force.")
+def _check_paths(covers: object, output: object, model: object) -> None:
+    paths = {"covers": covers if isinstance(covers, Sequence) else [covers], "output": [output], "model": [model or ""]}
+    for name, given in paths.items():
+        for path in given:
+            if not isinstance(path, str | os.PathLike):
+                raise StegoError(f"`{name}` must be a path, not {type(path).__name__}.")
+
+
+def _check_options(numbers: dict[str, Any], switches: dict[str, object]) -> None:
+    for name, number in numbers.items():
+        if number is not None and (isinstance(number, bool) or not isinstance(number, int | np.integer) or number < 0):
+            raise StegoError(f"`{name}` must be a whole number that is not negative, not {number!r}.")
+    for name, switch in switches.items():
+        if not isinstance(switch, bool | np.bool_):
+            raise StegoError(f"`{name}` must be True or False, not {switch!r}.")
 
 
 def _plan_jobs(files: list[Path], count: int | None, split: int | None, seed: int) -> list[_Job]:
@@ -129,18 +141,28 @@ def _unique_stems(files: list[Path]) -> list[str]:
     return names
 
 
-def _prepared(cover: Picture, grey: bool, size: int | None) -> Picture:
-    if grey and cover.channels == 3:
-        cover = Picture(images.with_channels(cover.pixels, 1), cover.alpha)
-    if size is None:
-        return cover
-    resized = images.load(cv2.resize(cover.to_array(), (size, size), interpolation=cv2.INTER_NEAREST).astype(np.uint8))
-    return Picture(resized.pixels, resized.alpha, cover.colour_tags)
+def _embed(
+    source: Path, preparation: Preparation, embed: Embedder, as_jpeg: bool, random: np.random.Generator
+) -> tuple[Sequence[images.Picture | jpeg.Jpeg], float]:
+    """The cover and its stego, and the share of samples (in a JPEG, of luma coefficients) that differ."""
+    if as_jpeg:
+        cover = preparation.as_jpeg(source)
+        stego = embed(cover, random)
+        return (cover, stego), _share_changed(cover.luma.coefficients, stego.luma.coefficients)
+    picture = preparation.as_picture(source)
+    pixels = embed(picture.pixels, random)
+    return (picture, replace(picture, pixels=pixels)), _share_changed(picture.pixels, pixels)
 
 
-def _save_pair(job: _Job, cover: Picture, stego: Picture, folder: Path) -> dict[str, Any]:
-    for kind, picture in (("cover", cover), ("stego", stego)):
-        (folder / job.part / kind).mkdir(parents=True, exist_ok=True)
-        images.save(picture, folder / job.part / kind / f"{job.name}.png", sync=False)
-    changed = np.count_nonzero(cover.pixels != stego.pixels) / cover.pixels.size
-    return {"name": job.name, "part": job.part or None, "source": str(job.source), "changed": round(changed, 6)}
+def _share_changed(cover: np.ndarray, stego: np.ndarray) -> float:
+    return int(np.count_nonzero(cover != stego)) / cover.size
+
+
+def _save(image: images.Picture | jpeg.Jpeg, path: Path) -> str:
+    """Write the file and return its checksum."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(image, jpeg.Jpeg):
+        jpeg.save(image, path, sync=False)
+    else:
+        images.save(image, path, sync=False)
+    return checksum(path)

@@ -12,6 +12,9 @@ Table: TypeAlias = NDArray[np.integer[Any]]  # (8, 8): the quantisation step of 
 BASIS = (np.cos(np.outer(np.arange(8), np.arange(1, 16, 2)) * np.pi / 16) / 2).astype(np.float32)
 BASIS[0] = np.sqrt(1 / 8)
 
+# (2, 64): row and column of each mode in zigzag order, which goes back and forth along the diagonals.
+ZIGZAG = np.array(sorted(np.ndindex(8, 8), key=lambda mode: (sum(mode), mode[1 - sum(mode) % 2]))).T
+
 _STRIP_SAMPLES = 2**15  # Stays in the processor's cache, and below the size at which BLAS starts threads.
 
 

@@ -1,38 +1,156 @@
-"""Folders of outputs that appear whole or not at all."""
+"""Folders of outputs that appear whole or not at all, and never at the price of someone else's files."""
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from pipelines.errors import StegoError
 from pipelines.io.files import StrPath, draft_of
 
 _SYNCED_AT_ONCE = 32  # A disk commits many files in the time of one.
-
-
-def _sync(path: Path) -> None:
-    with open(path, "r+b") as file:
-        os.fsync(file.fileno())
+_LOCK, _WORKSPACE = ".stego-lock", ".stego-draft"
 
 
 @contextmanager
 def atomic_folder(path: StrPath) -> Iterator[Path]:
-    """A folder that takes the place of `path`, and of all it held, only if the block ends well."""
-    from concurrent.futures import ThreadPoolExecutor
-
+    """A new folder that appears at `path` only if the block ends well. It never replaces one that holds anything."""
     target = Path(os.path.realpath(path))
-    draft, old = draft_of(target), draft_of(target)
-    draft.mkdir(parents=True)
+    draft = draft_of(target)
+    with _writing(path):
+        draft.mkdir(parents=True)
     try:
         yield draft
-        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:
-            list(pool.map(_sync, filter(Path.is_file, draft.rglob("*"))))
-        if target.exists():
-            target.rename(old)
-        draft.rename(target)
+        with _writing(path):
+            _synced_files(draft)
+            draft.rename(target)
     finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other commands out of `folder`. It is created if need be, and then removed again if it stays empty."""
+    with ExitStack() as stack:
+        with _writing(folder):
+            for missing in reversed([part for part in (folder, *folder.parents) if not part.exists()]):
+                missing.mkdir(exist_ok=True)
+                stack.callback(_remove_if_empty, missing)
+            stack.enter_context(_locked(folder))
+        yield
+
+
+@contextmanager
+def replacing(folder: Path, index: str) -> Iterator["Replacement"]:
+    """Files to be swapped into a `claimed` folder. `index` names the file that lists the others."""
+    workspace = folder / _WORKSPACE
+    shutil.rmtree(workspace, ignore_errors=True)  # Left by a command that was killed.
+    with _writing(folder):
+        replacement = Replacement(folder, workspace, Path(index))
+    try:
+        yield replacement
+    finally:
+        shutil.rmtree(workspace, ignore_errors=True)
+
+
+class Replacement:
+    """The folder itself stays, with its mode and all other files, so it may be the current one or a mount point."""
+
+    def __init__(self, folder: Path, workspace: Path, index: Path) -> None:
+        self._folder, self._index = folder, index
+        self.draft, self._retired = workspace / "new", workspace / "old"
+        self.draft.mkdir(parents=True)
+
+    def publish(self, old: Sequence[Path]) -> None:
+        """Put the draft's files in the place of `old`, which are relative to the folder. A failure undoes it all.
+
+        The indexes are swapped halfway, so that even after a kill the folder's index lists all its files that are ours.
+        """
+        folder = self._folder
+        with _writing(folder), ExitStack() as undo:
+            new = sorted(_synced_files(self.draft), key=lambda name: name != self._index)
+            for name in sorted(old, key=lambda name: name == self._index):
+                _move(folder / name, self._retired / name, undo)
+            for name in new:
+                check_vacant(folder, name)
+                _move(self.draft / name, folder / name, undo)
+            undo.pop_all()
+        for part in sorted({part for name in old for part in name.parents[:-1]}, reverse=True):
+            _remove_if_empty(folder / part)
+
+
+def check_vacant(folder: Path, name: Path) -> None:
+    """Refuse a name that is taken, or that would lead through a link."""
+    for part in (name, *name.parents[:-1]):
+        path = folder / part
+        if path.is_symlink() or (path.exists() and (part == name or not path.is_dir())):
+            raise StegoError(f"{path} is in the way, and stego did not write it. Move it or choose another folder.")
+
+
+def _move(source: Path, target: Path, undo: ExitStack) -> None:
+    def move_back() -> None:
+        if not source.exists() and target.exists():
+            target.rename(source)
+
+    for missing in reversed([part for part in target.parents if not part.exists()]):
+        missing.mkdir()
+        undo.callback(_remove_if_empty, missing)
+    undo.callback(move_back)  # Before the move, as Ctrl-C can come between the two.
+    source.rename(target)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _synced_files(folder: Path) -> list[Path]:
+    """Wait until all files are on the disk, and give their names relative to the folder."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def sync(path: Path) -> Path:
+        with open(path, "r+b") as file:
+            os.fsync(file.fileno())
+        return path.relative_to(folder)
+
+    with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:
+        return list(pool.map(sync, filter(Path.is_file, folder.rglob("*"))))
+
+
+@contextmanager
+def _writing(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StegoError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system releases the lock when its process ends, however that happens."""
+    path = folder / _LOCK
+    with open(path, "ab") as file:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # The last holder may have removed the file between our opening and locking it.
+            held = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except (BlockingIOError, PermissionError, FileNotFoundError):
+            held = False
+        if not held:
+            raise StegoError(f"Another command is writing {folder}. Wait for it or choose another folder.")
+        try:
+            yield
+        finally:
+            if sys.platform == "win32":  # An open file cannot be removed there.
+                file.close()
+            with suppress(OSError):
+                path.unlink()

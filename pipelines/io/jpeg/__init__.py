@@ -7,7 +7,7 @@ The format is that of ITU-T T.81: 8-bit grey or YCbCr with Huffman coding, seque
 own because the bindings to libjpeg accept damaged files or end the process on them, and mark what they write.
 """
 
-from pipelines.io.jpeg.compression import check_quality, compress, quality
+from pipelines.io.jpeg.compression import check_quality, compress, quality, to_grey
 from pipelines.io.jpeg.image import LARGEST_AC, Component, Jpeg
 from pipelines.io.jpeg.markers import Segment, image_end, is_jpeg, segments
 from pipelines.io.jpeg.reading import read
@@ -27,4 +27,5 @@ __all__ = [
     "save",
     "segments",
     "to_bytes",
+    "to_grey",
 ]

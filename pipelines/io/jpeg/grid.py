@@ -8,11 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.io.dct import Coefficients
+from pipelines.io.dct import ZIGZAG, Coefficients
 from pipelines.io.jpeg.image import Component, Scan
-
-# Row and column of each mode in zigzag order, which goes back and forth along the diagonals.
-ZIGZAG = np.array(sorted(np.ndindex(8, 8), key=lambda mode: (sum(mode), mode[1 - sum(mode) % 2]))).T
 
 
 class Grid:

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipelines.io.dct import Table
+from pipelines.io.dct import ZIGZAG, Table
 from pipelines.io.jpeg import huffman
-from pipelines.io.jpeg.grid import ZIGZAG
 from pipelines.io.jpeg.image import Scan
 from pipelines.io.jpeg.markers import DHT, DQT, DRI, EOI, SOF0, SOF1, SOF2, SOS, Segment
 
