@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipelines.errors import StegoError
-from pipelines.io import console
+from pipelines.io import streams as console
 from pipelines.terminal import escape, show_notices
 
 if TYPE_CHECKING:

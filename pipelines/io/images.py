@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from pipelines.errors import StegoError
-from pipelines.io import png
+from pipelines.io.formats import png
 from pipelines.io.files import StrPath, atomic_write, check_output
 from pipelines.terminal import notices
 
