@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipelines.errors import StegoError
-from pipelines.io import streams as console
+from pipelines.io import passwords, streams
 from pipelines.terminal import escape, show_notices
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Ma
 password_options = _options(
     click.option("--ask-password", is_flag=True, help="Type a password."),
     click.option(
-        "--password-file", type=PATH, help=f"Read the password from a file. Or set {console.PASSWORD_VARIABLE}."
+        "--password-file", type=PATH, help=f"Read the password from a file. Or set {passwords.PASSWORD_VARIABLE}."
     ),
 )
 runner_options = _options(
@@ -115,7 +115,7 @@ training_options = _options(
 def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
     if ask and file:
         raise click.UsageError("Give --ask-password or --password-file, not both.")
-    return console.read_password(ask=ask, file=file, confirm=confirm)
+    return passwords.read_password(ask=ask, file=file, confirm=confirm)
 
 
 def _training_options(arguments: dict[str, Any]) -> "TrainingOptions":
@@ -184,7 +184,7 @@ def encode(
 
     check_png_output(output, force=force, inputs=(image, file, password_file))
     password = _password(ask_password, password_file, confirm=True)
-    message = (text or "") if file is None else console.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
+    message = (text or "") if file is None else streams.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
     ganash_tf.encode(image, message, output, password=password, model=model, force=force)
     _say(str(output))
 
@@ -208,7 +208,7 @@ def decode(
     password = _password(ask_password, password_file, confirm=False)
     message = ganash_tf.decode(image, output, password=password, model=model, force=force)
     if not output:
-        console.print_message(message)
+        streams.print_message(message)
 
 
 @_command("capacity --image photo.jpg")

@@ -1,5 +1,6 @@
 """The failures that users can act on."""
 
+import os
 from collections.abc import Collection
 
 
@@ -15,13 +16,28 @@ class TooLongError(StegoError):
     """The message does not fit in the cover."""
 
 
+class WrongTypeError(StegoError, TypeError):
+    """A Python caller passed an argument of the wrong type."""
+
+
+def wrong_type(name: str, value: object, wanted: str) -> WrongTypeError:
+    return WrongTypeError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
+
+
+def check_paths(**arguments: object) -> None:
+    """Each named argument must be a path or None."""
+    for name, value in arguments.items():
+        if not isinstance(value, str | os.PathLike | None):
+            raise wrong_type(name, value, "a path")
+
+
 def needs_upgrade() -> StegoError:
     """The error for an image that uses a model or a feature that this release does not know."""
     return StegoError("This image was made by a newer release. Upgrade stego to read it.")
 
 
 def check_choice(kind: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
+    if not isinstance(name, str) or name not in known:
         raise StegoError(f"There is no {kind} {name}. Choose from {', '.join(known)}.")
 
 

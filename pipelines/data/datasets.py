@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from pipelines.errors import StegoError
+from pipelines.data.scanning import scan
+from pipelines.errors import StegoError, wrong_type
 from pipelines.io.files import StrPath
-from pipelines.io.images import SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Archive:
     size: int
     sha256: str | None
     folder: str  # The folder that it unpacks to.
+    unpacked_size: int | None = None  # Where that is much more than `size`.
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,13 @@ DATA_SETS = {
     "bossbase": DataSet(
         "10,000 grey photos, 512×512",
         "Bas, Filler and Pevný",
-        Archive("https://dde.binghamton.edu/download/ImageDB/BOSSbase_1.01.zip", 1_600_000_000, None, "BOSSbase_1.01"),
+        Archive(
+            "https://dde.binghamton.edu/download/ImageDB/BOSSbase_1.01.zip",
+            1_600_000_000,
+            None,
+            "BOSSbase_1.01",
+            unpacked_size=10_000 * (512 * 512 + 4096),  # Each PGM's header takes one more disk block.
+        ),
     ),
 }
 
@@ -92,7 +100,7 @@ def cache_folder() -> Path:
 
 
 def fetched_folder(name: str) -> Path | None:
-    """A data set's folder appears only once it is complete."""
+    """A data set's folder, or None if it has not been fetched. The folder appears only once it is complete."""
     folder = cache_folder() / name
     return folder if folder.is_dir() else None
 
@@ -110,22 +118,25 @@ def locate(data: StrPath) -> Path:
 
 
 def image_files(data: StrPath) -> list[Path]:
-    """Every image at any depth under one folder or data set, sorted. Hidden files and folders are passed over."""
+    """Every image at any depth under one folder or data set, sorted. What is skipped is listed as a notice."""
     root = locate(data)
-    if root.is_file():
+    if not root.is_dir():
+        if not root.is_file():
+            raise StegoError(f"{data} is neither a folder nor a regular file.")
         return [root]
-    found = []
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        found += [Path(folder, name) for name in names if name[0] != "." and Path(name).suffix.lower() in SUFFIXES]
+    found = scan(root)
     if not found:
         raise StegoError(f"{data} holds no images. Give a folder of PNG, JPEG or similar files.")
-    return sorted(found)
+    return found
 
 
 def source_names(data: StrPath | Sequence[StrPath]) -> list[str]:
     """One `DATA` argument or several, as a list."""
-    return [os.fspath(source) for source in ([data] if isinstance(data, str | os.PathLike) else data)]
+    sources: list[Any] = list(data) if isinstance(data, Iterable) and not isinstance(data, str | bytes) else [data]
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            raise wrong_type("data", source, "a path or a list of paths")
+    return [os.fspath(source) for source in sources]
 
 
 def all_image_files(sources: Iterable[StrPath]) -> list[Path]:

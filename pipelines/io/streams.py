@@ -1,50 +1,28 @@
-"""Secrets on their way in and out of a command: passwords, and messages on standard input and output."""
+"""Standard input, output and error, and the messages that pass through them."""
 
 import io
 import os
-import re
 import sys
 from contextlib import nullcontext
-from pathlib import Path
 
 from pipelines.errors import StegoError
 from pipelines.terminal import escape
 
-PASSWORD_VARIABLE = "STEGO_PASSWORD"
-_MAX_PASSWORD_FILE_BYTES = 4096
 
-
-def read_password(*, ask: bool, file: Path | None, confirm: bool) -> str | None:
-    """From the keyboard, else a file, else the environment."""
-    if ask:
-        import getpass
-
-        password = getpass.getpass("Password: ")
-        if confirm and getpass.getpass("Repeat it: ") != password:
-            raise StegoError("The two passwords differ. Try again.")
-        return password
-    if file is None:
-        return os.environ.get(PASSWORD_VARIABLE)
-    with open(file, "rb") as stream:
-        content = stream.read(_MAX_PASSWORD_FILE_BYTES + 1)
-    if len(content) > _MAX_PASSWORD_FILE_BYTES:
-        raise StegoError(f"{file} is over {_MAX_PASSWORD_FILE_BYTES} bytes. A password file holds one line.")
-    try:
-        lines = [line for line in re.split("[\r\n]", content.decode("utf-8-sig")) if line.strip()]
-    except UnicodeDecodeError as error:
-        raise StegoError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    password = "".join(lines)
-    if len(lines) > 1 or "\0" in password:
-        raise StegoError(f"{file} is not a single line of UTF-8 text. Keep only the password in it.")
-    if password != password.strip():
-        raise StegoError(
-            f"The password in {file} starts or ends with a space. Remove it or, if it is meant, use --ask-password."
-        )
-    return password
+def prepare() -> None:
+    """Make the three streams safe to use, whatever the shell and the locale left of them."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            # It was closed. The null device takes its number, or the next file opened would receive its output.
+            setattr(sys, name, open(os.devnull, "w" if number else "r"))  # noqa: SIM115
+        elif number and isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def read_message(source: str, limit: int) -> bytes:
     """A file's bytes, or standard input's for `-`. Stops after `limit`, so an endless source cannot fill memory."""
+    if source == "-" and sys.__stdin__ is None:
+        raise StegoError("Standard input is closed. Give the message with --text or --file FILE.")
     message = io.BytesIO()
     with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as stream:
         # In pieces: one large read would reserve the whole limit, however short the message.
@@ -54,7 +32,9 @@ def read_message(source: str, limit: int) -> bytes:
 
 
 def print_message(message: bytes) -> None:
-    """The exact bytes, except that a terminal gets only text that it cannot obey."""
+    """Write the exact bytes. A terminal gets only text, with its control characters spelled out."""
+    if sys.__stdout__ is None:
+        raise StegoError("Standard output is closed. Save the message with -o FILE.")
     if not sys.stdout.isatty():
         # A buffered writer finishes partial writes, which an unbuffered standard output would not.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:

@@ -1,46 +1,71 @@
-"""Writing a PNG. Pillow's writer would take most of a large image's `encode`; this one is many times faster."""
+"""Writing a PNG exactly as a common library does, so that the file's structure does not point to this tool.
 
+OpenCV writes with its default settings, which are several times faster than Pillow's. Pillow, also with its defaults,
+takes what OpenCV cannot write: grey with alpha, gamma or chromaticity tags, a malformed profile, and very long sides.
+"""
+
+import io
 import struct
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
+from PIL import Image, PngImagePlugin
 
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By the number of channels.
-_UP_FILTER = 2  # Each row minus the row above: nearly free to apply and to undo.
-_STRIP_BYTES = 2**20
-
-
-def write(file: BinaryIO, array: NDArray[np.uint8], colour_tags: Mapping[str, Any]) -> None:
-    """`array` is (height, width, 1 to 4 channels). `colour_tags` are named as Pillow reads them."""
-    file.write(_SIGNATURE)
-    for kind, content in _chunks(array, colour_tags):
-        checksum = isal_zlib.crc32(content, isal_zlib.crc32(kind))
-        file.write(struct.pack(">I", len(content)) + kind + content + struct.pack(">I", checksum))
+_LIBPNG_LONGEST_SIDE = 1_000_000
+_PROFILE_HEADER_BYTES = 132
 
 
-def _chunks(array: NDArray[np.uint8], tags: Mapping[str, Any]) -> Iterator[tuple[bytes, bytes]]:
-    height, width, channels = array.shape
-    yield b"IHDR", struct.pack(">2I5B", width, height, 8, _COLOUR_TYPES[channels], 0, 0, 0)
-    if "icc_profile" in tags:
-        yield b"iCCP", b"ICC Profile\0\0" + zlib.compress(tags["icc_profile"])
-    elif "srgb" in tags:  # The two may not appear together.
-        yield b"sRGB", bytes([tags["srgb"]])
+def encode(array: NDArray[np.uint8], colour_tags: Mapping[str, Any]) -> memoryview:
+    """The file's bytes. `array` is (height, width, 1 to 4 channels); for the tags see `colour.tags_of`."""
+    suits_opencv = (
+        array.shape[2] != 2
+        and max(array.shape) <= _LIBPNG_LONGEST_SIDE
+        and colour_tags.keys() <= {"icc_profile", "cicp"}
+        and ("icc_profile" not in colour_tags or _libpng_accepts(colour_tags["icc_profile"]))
+    )
+    return (_with_opencv if suits_opencv else _with_pillow)(array, colour_tags)
+
+
+def read_cicp(file: BinaryIO) -> bytes | None:
+    """The content of the cICP chunk, which marks HDR and wide gamut, and which Pillow passes over."""
+    file.seek(8)
+    while len(header := file.read(8)) == 8 and header[4:] != b"IDAT":
+        if header == b"\0\0\0\4cICP":
+            return file.read(4)
+        file.seek(int.from_bytes(header[:4]) + 4, io.SEEK_CUR)
+    return None
+
+
+def _libpng_accepts(profile: bytes) -> bool:
+    return _PROFILE_HEADER_BYTES <= len(profile) == int.from_bytes(profile[:4]) and len(profile) % 4 == 0
+
+
+def _with_opencv(array: NDArray[np.uint8], tags: Mapping[str, Any]) -> memoryview:
+    import cv2
+
+    kinds = {"icc_profile": cv2.IMAGE_METADATA_ICCP, "cicp": cv2.IMAGE_METADATA_CICP}
+    to_blue_first = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}.get(array.shape[2])
+    done, content = cv2.imencodeWithMetadata(
+        ".png",
+        array if to_blue_first is None else cv2.cvtColor(array, to_blue_first),
+        [kinds[name] for name in tags],
+        [np.frombuffer(tag, np.uint8) for tag in tags.values()],
+    )
+    if not done:  # The image and its tags were checked, so only memory can have failed.
+        raise MemoryError
+    return content.reshape(-1).data
+
+
+def _with_pillow(array: NDArray[np.uint8], tags: Mapping[str, Any]) -> memoryview:
+    chunks, file = PngImagePlugin.PngInfo(), io.BytesIO()
+    if "cicp" in tags:
+        chunks.add(b"cICP", tags["cicp"])
     if "gamma" in tags:
-        yield b"gAMA", struct.pack(">I", round(tags["gamma"] * 1e5))
-    if len(tags.get("chromaticity", ())) == 8:
-        yield b"cHRM", struct.pack(">8I", *(round(value * 1e5) for value in tags["chromaticity"]))
-
-    rows, compressor = array.reshape(height, -1), isal_zlib.compressobj(2)
-    strip = max(_STRIP_BYTES // rows.shape[1], 1)
-    for top in range(0, height, strip):
-        filtered = np.empty((min(strip, height - top), 1 + rows.shape[1]), np.uint8)
-        filtered[:, 0], filtered[:, 1:] = _UP_FILTER, rows[top : top + strip]
-        filtered[int(top == 0) :, 1:] -= rows[max(top - 1, 0) : top + len(filtered) - 1]
-        content = compressor.compress(filtered.data)
-        yield b"IDAT", content + compressor.flush() if top + strip >= height else content
-    yield b"IEND", b""
+        chunks.add(b"gAMA", struct.pack(">I", round(tags["gamma"] * 1e5)))
+    if "chromaticity" in tags:
+        chunks.add(b"cHRM", struct.pack(">8I", *(round(value * 1e5) for value in tags["chromaticity"])))
+    image = Image.fromarray(array[..., 0] if array.shape[2] == 1 else array)
+    image.save(file, "PNG", icc_profile=tags.get("icc_profile"), pnginfo=chunks)
+    return file.getbuffer()
