@@ -11,19 +11,26 @@ from pipelines.terminal import progress_bar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_this_thread = threading.local()
+
 
 def core_count() -> int:
     """The cores that this process may use, which a container or `taskset` can make fewer than the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def mark_as_worker() -> None:
+    """Say that this thread is one of several that share the cores, so that it does not spread its work further."""
+    _this_thread.is_worker = True
+
+
 def free_cores() -> int:
-    """The cores for one piece of work. A worker thread has siblings on the other cores already."""
-    return core_count() if threading.current_thread() is threading.main_thread() else 1
+    """The cores that this thread may use: all of them, or one in a worker."""
+    return 1 if getattr(_this_thread, "is_worker", False) else core_count()
 
 
 def map_on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], description: str = "") -> list[Result]:
-    """Results in order, with a progress bar if there is a description.
+    """Apply `function` to each item, and return the results in order, with a progress bar if there is a description.
 
     Threads suffice: codecs, filters and networks all release the interpreter's lock.
     """
@@ -47,8 +54,12 @@ def _mapping(function: Callable[[Item], Result], items: Sequence[Item]) -> Itera
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(free_cores())
+    pool = ThreadPoolExecutor(free_cores(), initializer=mark_as_worker)
     try:
-        yield pool.map(function, items)
+        try:
+            results = pool.map(function, items)
+        except RuntimeError as error:  # A thread could not start: there is no room for its stack.
+            raise MemoryError from error
+        yield results
     finally:
         pool.shutdown(cancel_futures=True)
