@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.data.pairs import match_files
-from pipelines.errors import StegoError
+from pipelines.errors import StegoError, check_paths
 from pipelines.io import images
 from pipelines.io.files import StrPath, check_output
 from pipelines.io.images import ImageSource, Pixels
@@ -27,6 +27,7 @@ def compare(
     cover: ImageSource, stego: ImageSource, *, plot: StrPath | None = None, force: bool = False
 ) -> list[Comparison]:
     """One result for each pair. `plot` is a PNG to draw; for folders it shows the pair with the lowest PSNR."""
+    check_paths(plot=plot)
     pairs = _pairs(cover, stego)
     if plot is not None:
         if Path(plot).suffix.lower() != ".png":
@@ -37,7 +38,7 @@ def compare(
         worst, pair = min(zip(results, pairs, strict=True), key=lambda item: item[0].difference.psnr)
         found = worst.difference
         title = f"{Path(worst.stego).name}: PSNR {found.psnr:.1f} dB, {found.changed:.2%} of samples changed"
-        plots.difference(*_load_pair(pair)[2:], title, plot)
+        plots.difference(*_load_pair(pair)[2:], title, plot, replace=force)
     return results
 
 
@@ -56,17 +57,19 @@ def _pairs(cover: ImageSource, stego: ImageSource) -> list[tuple[ImageSource, Im
 
 
 def _load_pair(pair: tuple[ImageSource, ImageSource]) -> tuple[str, str, Pixels, Pixels]:
+    """Both names, and both images with the same channels. Alpha is one of them only if it differs."""
     cover, stego = map(images.load, pair)
     if cover.pixels.shape[:2] != stego.pixels.shape[:2]:
         sizes = ["{1}×{0}".format(*picture.pixels.shape) for picture in (cover, stego)]
         raise StegoError(f"{cover.name} is {sizes[0]} but {stego.name} is {sizes[1]}. A pair must have one size.")
     channels = max(cover.channels, stego.channels)
-    return (
-        cover.name,
-        stego.name,
-        images.with_channels(cover.pixels, channels),
-        images.with_channels(stego.pixels, channels),
-    )
+    first, second = (images.with_channels(picture.pixels, channels) for picture in (cover, stego))
+    if cover.alpha is not None or stego.alpha is not None:
+        opaque = np.full(first.shape[:2], 255, np.uint8)
+        before, after = (opaque if picture.alpha is None else picture.alpha for picture in (cover, stego))
+        if not np.array_equal(before, after):
+            first, second = np.dstack([first, before]), np.dstack([second, after])
+    return cover.name, stego.name, first, second
 
 
 def _compare(pair: tuple[ImageSource, ImageSource]) -> Comparison:

@@ -26,23 +26,27 @@ class Difference:
     psnr: float
     worst_tile_psnr: float
     ssim: float
-    correlation: float
-    changed: float
+    correlation: float  # Pearson's coefficient over all samples.
+    changed: float  # The share of samples that differ.
 
 
 def decibels(mean_squared_error: float) -> float:
     return 10 * math.log10(255**2 / mean_squared_error) if mean_squared_error else math.inf
 
 
+def _strip_rows(image: Pixels) -> int:
+    return _TILE * max(1, _STRIP_SAMPLES // (image[0].size * _TILE))
+
+
 def _on_strips(function: Callable[[Pixels, Pixels], T], first: Pixels, second: Pixels, overlap: int = 0) -> list[T]:
-    """Works on matching runs of rows, so that memory stays flat however large the images are."""
-    rows = _TILE * max(1, _STRIP_SAMPLES // (first[0].size * _TILE))
-    strips = [slice(top, top + rows + overlap) for top in range(0, len(first) - overlap, rows)]
+    """Apply `function` to matching strips of rows, so that large images need no more memory than small ones."""
+    rows = _strip_rows(first)
+    strips = [slice(top, top + rows + overlap) for top in range(0, len(first), rows)]
     return map_on_all_cores(lambda strip: function(first[strip], second[strip]), strips)
 
 
 def absolute_difference(first: Pixels, second: Pixels) -> Pixels:
-    """Without widening: a plain uint8 subtraction would wrap around."""
+    """|first - second| as uint8, where a plain subtraction would wrap around."""
     return np.maximum(first, second) - np.minimum(first, second)
 
 
@@ -59,29 +63,61 @@ def mse(first: Pixels, second: Pixels) -> float:
 
 
 def psnr(first: Pixels, second: Pixels) -> float:
-    """Peak 255, over all channels."""
+    """10 log10(255² / MSE), over all channels."""
     return decibels(mse(first, second))
 
 
 def worst_tile_psnr(first: Pixels, second: Pixels) -> float:
     """The lowest PSNR of any 32×32 tile, which a local artefact would pull down."""
-
-    def worst(a: Pixels, b: Pixels) -> float:
-        errors = np.atleast_3d(_squared_errors(a, b))
-        tops, lefts = (np.arange(0, size, _TILE) for size in errors.shape[:2])
-        rows = np.stack([errors[top : top + _TILE].sum(axis=0, dtype=np.uint32) for top in tops])
-        areas = np.outer(np.diff(tops, append=a.shape[0]), np.diff(lefts, append=a.shape[1]))
-        return float((np.add.reduceat(rows, lefts, axis=1).mean(axis=2) / areas).max())
-
-    return decibels(max(_on_strips(worst, first, second)))
+    return decibels(max(_on_strips(lambda a, b: _worst_tile_error(_squared_errors(a, b)), first, second)))
 
 
-def ssim(first: Pixels, second: Pixels) -> float:
-    """scikit-image's default SSIM (7×7 uniform window), averaged over channels. Whole-number sums are far faster."""
+def difference(first: Pixels, second: Pixels) -> Difference:
+    """Every measure, in one pass over two arrays of one shape: (height, width) or (height, width, channels)."""
+    rows = _strip_rows(first)
+
+    def measure(a: Pixels, b: Pixels) -> tuple[list[int], float, tuple[float, int]]:
+        errors, products = _squared_errors(a, b), np.multiply(a, b, dtype=np.uint16)
+        similarity = _ssim_total(a, b, errors, products)
+        # The rows past the strip's own are there only for SSIM's windows.
+        a, b, errors, products = a[:rows], b[:rows], errors[:rows], products[:rows]
+        sums = map(_total, (errors, a, b, np.square(a, dtype=np.uint16), products))
+        return [int(np.count_nonzero(errors)), *sums], _worst_tile_error(errors), similarity
+
+    sums, worst, similarities = zip(*_on_strips(measure, first, second, overlap=_SSIM_WINDOW - 1), strict=True)
+    # Python integers, which cannot overflow in the products below.
+    changed, squared_error, sum_a, sum_b, sum_aa, sum_ab = map(sum, zip(*sums, strict=True))
+    count, sum_bb = first.size, squared_error + 2 * sum_ab - sum_aa  # As (a - b)² = a² - 2ab + b².
+    spread = math.sqrt((count * sum_aa - sum_a**2) * (count * sum_bb - sum_b**2))
+    scores, windows = map(sum, zip(*similarities, strict=True))
+    return Difference(
+        mse=squared_error / count,
+        psnr=decibels(squared_error / count),
+        worst_tile_psnr=decibels(max(worst)),
+        ssim=scores / windows if windows else math.nan,
+        correlation=(count * sum_ab - sum_a * sum_b) / spread if spread else math.nan,
+        changed=changed / count,
+    )
+
+
+def _worst_tile_error(errors: NDArray[np.uint16]) -> float:
+    """The highest mean of the squared errors in any tile."""
+    tops, lefts = (np.arange(0, size, _TILE) for size in errors.shape[:2])
+    rows = np.stack([np.atleast_3d(errors[top : top + _TILE]).sum(axis=0, dtype=np.uint32) for top in tops])
+    areas = np.outer(np.diff(tops, append=errors.shape[0]), np.diff(lefts, append=errors.shape[1]))
+    return float((np.add.reduceat(rows, lefts, axis=1).mean(axis=2) / areas).max())
+
+
+def _ssim_total(a: Pixels, b: Pixels, errors: NDArray[np.uint16], products: NDArray[np.uint16]) -> tuple[float, int]:
+    """The sum of SSIM over all 7×7 windows and channels, and their number. `errors` is (a - b)², `products` is ab.
+
+    SSIM = (2 mean(a) mean(b) + c1) / (mean(a)² + mean(b)² + c1) × (2 cov(a, b) + c2) / (var(a) + var(b) + c2),
+    with scikit-image's defaults. Sums of whole numbers make it many times faster than that library's.
+    """
     import cv2
 
-    if min(first.shape[:2]) < _SSIM_WINDOW:
-        return math.nan
+    if min(a.shape[:2]) < _SSIM_WINDOW:
+        return 0, 0
     count, border = _SSIM_WINDOW**2, _SSIM_WINDOW // 2
 
     def window_sums(values: NDArray[Any]) -> NDArray[Any]:
@@ -91,43 +127,18 @@ def ssim(first: Pixels, second: Pixels) -> float:
         top = common.astype(np.float32) + np.float32(constant)
         return top / (top + gap.astype(np.float32))
 
-    def total(a: Pixels, b: Pixels) -> tuple[float, int]:
-        # Both factors have the form 2xy / (x² + y²), and the denominator is 2xy + (x - y)².
-        sum_a, sum_b = window_sums(a), window_sums(b)
-        means, gap = 2 * sum_a * sum_b, np.square(sum_a - sum_b)
-        covariance = 2 * count * window_sums(np.multiply(a, b, dtype=np.uint16)) - means
-        scores = ratio(means, gap, (0.01 * 255 * count) ** 2) * ratio(
-            covariance, count * window_sums(_squared_errors(a, b)) - gap, (0.03 * 255) ** 2 * count * (count - 1)
-        )
-        return float(scores.sum(dtype=np.float64)), scores.size
-
-    totals, sizes = zip(*_on_strips(total, first, second, overlap=2 * border), strict=True)
-    return sum(totals) / sum(sizes)
-
-
-def correlation(first: Pixels, second: Pixels) -> float:
-    """Pearson's coefficient over all samples."""
-
-    def totals(a: Pixels, b: Pixels) -> list[int]:
-        return list(map(_total, (a, b, *(np.multiply(x, y, dtype=np.uint16) for x, y in ((a, a), (b, b), (a, b))))))
-
-    # Python integers, which cannot overflow in the products below.
-    sums = map(sum, zip(*_on_strips(totals, first, second), strict=True))
-    sum_a, sum_b, sum_aa, sum_bb, sum_ab = sums
-    spread = math.sqrt((first.size * sum_aa - sum_a**2) * (first.size * sum_bb - sum_b**2))
-    return float((first.size * sum_ab - sum_a * sum_b) / spread) if spread else math.nan
-
-
-def difference(first: Pixels, second: Pixels) -> Difference:
-    error = mse(first, second)
-    changed = sum(_on_strips(lambda a, b: int(np.count_nonzero(a != b)), first, second)) / first.size
-    return Difference(
-        error, decibels(error), worst_tile_psnr(first, second), ssim(first, second), correlation(first, second), changed
+    # Both factors have the form 2xy / (x² + y²), and the denominator is 2xy + (x - y)².
+    sum_a, sum_b = window_sums(a), window_sums(b)
+    means, gap = 2 * sum_a * sum_b, np.square(sum_a - sum_b)
+    covariance = 2 * count * window_sums(products) - means
+    scores = ratio(means, gap, (0.01 * 255 * count) ** 2) * ratio(
+        covariance, count * window_sums(errors) - gap, (0.03 * 255) ** 2 * count * (count - 1)
     )
+    return float(scores.sum(dtype=np.float64)), scores.size
 
 
 def auc(negative_scores: ArrayLike, positive_scores: ArrayLike) -> float:
-    """The chance that a positive outscores a negative, with ties as half."""
+    """The area under the ROC curve: the chance that a positive outscores a negative, with ties as half."""
     negatives, positives = np.sort(np.ravel(negative_scores)), np.ravel(positive_scores)
     below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
     return float(below.mean() / 2 / len(negatives))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pipelines.io.files import StrPath, atomic_write
 from pipelines.io.images import Pixels, to_pillow
 from pipelines.measure.metrics import absolute_difference
+from pipelines.terminal import escape
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,9 +25,20 @@ def _figure(columns: int, rows: int, size: tuple[float, float]) -> tuple["Figure
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
-def _save(figure: "Figure", path: StrPath) -> None:
-    with atomic_write(path) as file:
+def _save(figure: "Figure", path: StrPath, replace: bool = True) -> None:
+    with atomic_write(path, replace=replace) as file:
         figure.savefig(file, format="png", dpi=110)
+
+
+def _drawable(text: str) -> str:
+    """The text, with the characters that the font lacks spelled out as escapes. File names may hold any."""
+    from matplotlib import font_manager
+
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return "".join(
+        letter if letter == "\n" or font.get_char_index(ord(letter)) else ascii(letter)[1:-1]
+        for letter in escape(text, keep="\n")
+    )
 
 
 def curves(rows: Sequence[dict[str, float]], path: StrPath) -> None:
@@ -54,7 +66,8 @@ def roc(cover_scores: ArrayLike, stego_scores: ArrayLike, threshold: float, titl
     panel.plot([0, 1], [0, 1], ":", color="grey", label="chance")
     panel.plot(alarms[:-1], caught[:-1], label="detector")
     panel.plot(alarms[-1], caught[-1], "o", label="its threshold")
-    panel.set(xlabel="false alarms", ylabel="stegos caught", title=title)
+    panel.set(xlabel="false alarms", ylabel="stegos caught")
+    panel.set_title(_drawable(title), parse_math=False)
     panel.legend(loc="lower right")
     _save(figure, path)
 
@@ -76,11 +89,13 @@ def residuals(rows: Sequence[tuple[Pixels, Pixels, Pixels]], path: StrPath) -> N
     _save(figure, path)
 
 
-def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath) -> None:
-    """Cover, stego and their amplified difference, from (height, width, channels) arrays."""
+def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath, *, replace: bool = True) -> None:
+    """Cover, stego and their amplified difference, from (height, width, channels) arrays with any alpha last."""
     height, width = cover.shape[:2]
     factor = max(1, max(height, width) // _PANEL_PIXELS)
     change = absolute_difference(cover, stego)
+    if change.shape[2] in (2, 4):  # A change in alpha is drawn as grey.
+        change = np.maximum(change[..., :-1], change[..., -1:])
     if np.count_nonzero(change) > change.size / 200:
         change = change[::factor, ::factor]
     else:  # So few changes show only if each lights up a block.
@@ -98,5 +113,5 @@ def difference(cover: Pixels, stego: Pixels, title: str, path: StrPath) -> None:
         panel.imshow(image, cmap="gray", vmin=0, vmax=255)
         panel.set_title(name)
         panel.set_axis_off()
-    figure.suptitle(title, parse_math=False)
-    _save(figure, path)
+    figure.suptitle(_drawable(title), parse_math=False)
+    _save(figure, path, replace)
