@@ -23,18 +23,25 @@ def fetch(name: str) -> Path:
     if target.is_dir():
         return target
     archive = data_set.archive
-    notices.info("Fetching %s (%s) from %s. Terms: %s.", name, data_set.size_text, archive.url, data_set.terms)
-    # A fixed name, so that the next try clears what a killed one left.
-    work = target.with_name(f".{name}.part")
+    # Fixed names, so that the next try clears what a killed one left, and finds a finished download.
+    work, download = target.with_name(f".{name}.part"), target.with_name(f"{name}.download.zip")
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
     try:
-        _check_space(work, 2 * archive.size)
         with progress_bar() as bar:
-            _unpack(_download(archive, work, bar), archive, work, bar)
+            if not download.exists():
+                notices.info(
+                    "Fetching %s (%s) from %s. Terms: %s.", name, data_set.size_text, archive.url, data_set.terms
+                )
+                _check_space(work, archive.size + (archive.unpacked_size or archive.size))
+                _download(archive, work, bar).rename(download)
+            _unpack(download, archive, work, bar)
         (work / archive.folder).rename(target)
+        download.unlink()
     finally:
         shutil.rmtree(work, ignore_errors=True)
+        if download.exists():
+            notices.warning("The download is kept as %s, and the next try will use it.", download)
     return target
 
 
@@ -81,24 +88,26 @@ def _download(archive: Archive, folder: Path, bar: "Progress") -> Path:
 
 
 def _unpack(path: Path, archive: Archive, folder: Path, bar: "Progress") -> None:
+    """Deletes the download only if it is damaged or unsafe."""
     try:
         with zipfile.ZipFile(path) as opened:
             members = opened.infolist()
             names = [PurePosixPath(member.filename) for member in members]
             size = sum(member.file_size for member in members)
             if size > _MOST_EXPANSION * archive.size or any(name.is_absolute() or ".." in name.parts for name in names):
+                opened.close()
+                path.unlink()
                 raise StegoError(f"{archive.url} is not safe to unpack: it is too large or reaches outside its folder.")
             wanted = [
                 member for member, name in zip(members, names, strict=True) if name.parts[:1] == (archive.folder,)
             ]
             if not wanted:
-                raise StegoError(
-                    f"{archive.url} has no folder {archive.folder}. Unpack it yourself and pass the folder."
-                )
+                raise StegoError(f"{path} has no folder {archive.folder}. Unpack it yourself and pass the folder.")
             _check_space(folder, size)
             task = bar.add_task("Unpacking", total=len(wanted), detail="")
             for member in wanted:
                 opened.extract(member, folder)
                 bar.advance(task)
     except (zipfile.BadZipFile, zlib.error) as error:
+        path.unlink()
         raise StegoError(f"The download from {archive.url} is damaged. Try again.") from error

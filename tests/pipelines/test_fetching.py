@@ -7,6 +7,7 @@ import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import refused, stego
@@ -89,16 +90,40 @@ def test_a_failed_download_leaves_nothing(serve, archive, fault, cause):
     [
         (zipped({"set/../../../outside.png": b"x"}), "not safe"),
         (zipped({"set/big.png": bytes(10**6)}), "not safe"),
-        (zipped({"other/a.png": b"x"}), "no folder"),
         (b"<html>Please log in</html>", "damaged"),
     ],
-    ids=["escaping", "swelling", "other folder", "web page"],
+    ids=["escaping", "swelling", "web page"],
 )
 def test_a_bad_archive_leaves_nothing(serve, content, cause):
     serve(content)
     with pytest.raises(StegoError, match=cause):
         fetch("bossbase")
     assert list(Path().rglob("*")) == [Path(".cache")]
+
+
+def test_a_refusal_after_the_download_keeps_it_for_the_next_try(serve, archive, monkeypatch, caplog):
+    requests = serve(archive)
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0 if requests else 10**9))
+        with pytest.raises(StegoError, match="Make room"):
+            fetch("bossbase")
+    assert "is kept" in caplog.text
+    assert len(datasets.image_files(fetch("bossbase"))) == 24
+    assert (len(requests), list(Path(".cache").iterdir())) == (1, [Path(".cache/bossbase")])
+
+
+def test_an_archive_with_another_layout_is_left_to_unpack_by_hand(serve):
+    serve(content := zipped({"other/a.png": b"x"}))
+    with pytest.raises(StegoError, match="no folder"):
+        fetch("bossbase")
+    assert [path.read_bytes() for path in Path(".cache").iterdir()] == [content]
+
+
+def test_bossbase_needs_room_for_its_unpacked_files(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4 * 10**9))
+    monkeypatch.setattr("pipelines.fetching._download", lambda *_: pytest.fail("The download began."))
+    with pytest.raises(StegoError, match=r"needs 4\.3 GB"):
+        fetch("bossbase")
 
 
 def test_unknown_names_are_refused():
