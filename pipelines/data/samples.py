@@ -1,6 +1,5 @@
 """Photos that come with scikit-image, for use without a download."""
 
-from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +14,18 @@ _GROUPS = (
     ("coffee.png", "camera.png", "rocket.jpg", "gravel.png"),
 )
 _TILE = 128
+_STEREO_PAIR = ("motorcycle_left", "motorcycle_right")
+_FUNCTION_NAMES = {"ihc": "immunohistochemistry", "clock_motion": "clock"}  # The others are named as their files.
 
 
 def sample_photo(name: str = "coffee.png") -> Pixels:
-    """The default is a cup of coffee, 600×400 in colour, by Rachel Michetti (CC0)."""
-    with resources.as_file(resources.files("skimage") / "data" / name) as path:
-        return images.load(path).pixels
+    """A photo by its file name in scikit-image. The default is a cup of coffee, 600×400, by Rachel Michetti (CC0)."""
+    from skimage import data
+
+    stem = Path(name).stem
+    if stem in _STEREO_PAIR:
+        return images.load(data.stereo_motorcycle()[_STEREO_PAIR.index(stem)]).pixels
+    return images.load(getattr(data, _FUNCTION_NAMES.get(stem, stem))()).pixels
 
 
 def write_sample_tiles(folder: Path, *, grey: bool) -> list[list[Path]]:
