@@ -1,8 +1,11 @@
 """From a file to a `Jpeg`, or to an error that names the cause."""
 
+import io
+import itertools
 import os
 import struct
 from collections.abc import Iterator, Sequence
+from typing import BinaryIO
 
 import numpy as np
 
@@ -13,10 +16,12 @@ from pipelines.io.jpeg.decoding import decode
 from pipelines.io.jpeg.grid import Grid
 from pipelines.io.jpeg.headers import Headers, UnsupportedError
 from pipelines.io.jpeg.image import Component, Jpeg
-from pipelines.io.jpeg.markers import APP0, APP1, APP2, APP14, SIGNATURE, SOS, Segment, segments
+from pipelines.io.jpeg.markers import APP0, APP1, APP2, APP14, EOI, SIGNATURE, SOS, Segment, segments
 
 _JFIF, _EXIF, _PROFILE, _ADOBE = (APP0, b"JFIF\0"), (APP1, b"Exif\0\0"), (APP2, b"ICC_PROFILE\0"), (APP14, b"Adobe")
 _ORIENTATION_TAG, _SHORT, _LONG = 0x0112, 3, 4
+_FIRST_BYTES, _MOST_BYTES = 2**24, 2**29
+_MOST_SEGMENTS = 2**14  # Cameras write a few hundred at most, and each takes far more memory than its two bytes.
 
 
 def read(source: StrPath | bytes) -> Jpeg:
@@ -25,10 +30,9 @@ def read(source: StrPath | bytes) -> Jpeg:
         raise StegoError(f"A JPEG must be a path or bytes, not {type(source).__name__}.")
     name = "The image" if isinstance(source, bytes) else os.fspath(source)
     try:
-        content = source if isinstance(source, bytes) else _content(source)
-        if not content.startswith(SIGNATURE):
-            raise StegoError(f"{name} is not a JPEG.")
-        return _parse(list(segments(content)), name)
+        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+            parts = _read_segments(file, name)
+        return _parse(parts, name)
     except OSError as error:
         raise StegoError(f"Cannot read {name}: {error.strerror or error}.") from error
     except UnsupportedError as error:
@@ -39,10 +43,20 @@ def read(source: StrPath | bytes) -> Jpeg:
         raise StegoError(f"{name} is damaged: {error}.") from error
 
 
-def _content(path: StrPath) -> bytes:
-    with open(path, "rb") as file:
-        start = file.read(len(SIGNATURE))
-        return start + file.read() if start == SIGNATURE else start
+def _read_segments(file: BinaryIO, name: str) -> list[Segment]:
+    """Read in doubling steps until the image ends, since a video or an archive of any size may follow it."""
+    content, wanted = file.read(len(SIGNATURE)), _FIRST_BYTES
+    if content != SIGNATURE:
+        raise StegoError(f"{name} is not a JPEG.")
+    while wanted <= _MOST_BYTES:
+        content += file.read(wanted - len(content))
+        parts = list(itertools.islice(segments(content), _MOST_SEGMENTS + 1))
+        if len(parts) > _MOST_SEGMENTS:
+            raise UnsupportedError(f"a JPEG with over {_MOST_SEGMENTS} segments")
+        if len(content) < wanted or parts[-1].marker == EOI:
+            return parts
+        wanted *= 2
+    raise UnsupportedError(f"a JPEG of over {_MOST_BYTES >> 20} MB")
 
 
 def _parse(parts: Sequence[Segment], name: str) -> Jpeg:
