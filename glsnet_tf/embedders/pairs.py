@@ -13,7 +13,7 @@ import numpy as np
 
 from glsnet_tf.embedders import Embedder, make_embedder, works_on_jpeg
 from glsnet_tf.embedders.covers import DEFAULT_QUALITY, Preparation
-from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files
+from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files, share_changed
 from pipelines.data.datasets import all_image_files, source_names
 from pipelines.errors import StegoError
 from pipelines.io import folders, images, jpeg
@@ -79,7 +79,7 @@ def make_pairs(
             paths = [replacement.draft / file_name(job.part, kind, job.name, suffix) for kind in KINDS]
             checksums = dict(zip(KINDS, map(_save, pair, paths), strict=True))
             record = {"name": job.name, "part": job.part or None, "source": str(job.source)}
-            return {**record, "changed": round(changed, 6), "sha256": checksums}
+            return {**record, "changed": changed, "sha256": checksums}
 
         records = map_on_all_cores(make, jobs, "Embedding")
         made, skipped = ([record for record in records if ("cause" in record) == failed] for failed in (False, True))
@@ -148,14 +148,10 @@ def _embed(
     if as_jpeg:
         cover = preparation.as_jpeg(source)
         stego = embed(cover, random)
-        return (cover, stego), _share_changed(cover.luma.coefficients, stego.luma.coefficients)
+        return (cover, stego), share_changed(cover.luma.coefficients, stego.luma.coefficients)
     picture = preparation.as_picture(source)
     pixels = embed(picture.pixels, random)
-    return (picture, replace(picture, pixels=pixels)), _share_changed(picture.pixels, pixels)
-
-
-def _share_changed(cover: np.ndarray, stego: np.ndarray) -> float:
-    return int(np.count_nonzero(cover != stego)) / cover.size
+    return (picture, replace(picture, pixels=pixels)), share_changed(picture.pixels, pixels)
 
 
 def _save(image: images.Picture | jpeg.Jpeg, path: Path) -> str:

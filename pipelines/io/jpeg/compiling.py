@@ -32,7 +32,7 @@ def run(loop: Callable[..., int], *arguments: Any, seconds: float) -> int:
 def _compile(loop: Callable[..., int]) -> Callable[..., int]:
     import numba
 
-    # The files are strangers', so every index is checked.
+    # The loops keep within their arrays by design. The files are strangers', so every index is checked all the same.
     try:
         return numba.njit(loop, nogil=True, boundscheck=True, cache=True)
     except RuntimeError:  # There is no writable folder for the cache.

@@ -12,6 +12,7 @@ from pipelines.io.jpeg.image import LARGEST_DC, Scan
 from pipelines.io.jpeg.markers import RST0
 
 _RESTART = re.compile(rb"\xff([\xd0-\xd7])")
+# 64 codes of 16 bits, each with 15 plain bits. The end is checked after each block, so this much padding is enough.
 _MOST_BYTES_PER_BLOCK = 256
 _DONE, _CUT_SHORT, _INVALID = range(3)
 

@@ -20,7 +20,7 @@ from pipelines.io.jpeg.markers import APP0, APP1, APP2, APP14, EOI, SIGNATURE, S
 
 _JFIF, _EXIF, _PROFILE, _ADOBE = (APP0, b"JFIF\0"), (APP1, b"Exif\0\0"), (APP2, b"ICC_PROFILE\0"), (APP14, b"Adobe")
 _ORIENTATION_TAG, _SHORT, _LONG = 0x0112, 3, 4
-_FIRST_BYTES, _MOST_BYTES = 2**24, 2**29
+_FIRST_BYTES, _MOST_BYTES = 2**17, 2**29
 _MOST_SEGMENTS = 2**14  # Cameras write a few hundred at most, and each takes far more memory than its two bytes.
 
 
@@ -44,7 +44,7 @@ def read(source: StrPath | bytes) -> Jpeg:
 
 
 def _read_segments(file: BinaryIO, name: str) -> list[Segment]:
-    """Read in doubling steps until the image ends, since a video or an archive of any size may follow it."""
+    """Read in growing steps until the image ends, since a video or an archive of any size may follow it."""
     content, wanted = file.read(len(SIGNATURE)), _FIRST_BYTES
     if content != SIGNATURE:
         raise StegoError(f"{name} is not a JPEG.")
@@ -53,9 +53,9 @@ def _read_segments(file: BinaryIO, name: str) -> list[Segment]:
         parts = list(itertools.islice(segments(content), _MOST_SEGMENTS + 1))
         if len(parts) > _MOST_SEGMENTS:
             raise UnsupportedError(f"a JPEG with over {_MOST_SEGMENTS} segments")
-        if len(content) < wanted or parts[-1].marker == EOI:
+        if len(content) < wanted or (parts and parts[-1].marker == EOI):
             return parts
-        wanted *= 2
+        wanted *= 4
     raise UnsupportedError(f"a JPEG of over {_MOST_BYTES >> 20} MB")
 
 

@@ -156,7 +156,7 @@ def test_pixel_chances_agree_with_conseal(small):
     conseal = pytest.importorskip("conseal")
     cover = small[..., 1].clip(1, 254)
     expected = {mipod: conseal.mipod.probability(cover, 0.4)[0]}
-    for method, theirs in ((hill, conseal.hill), (wow, conseal.wow)):
+    for method, theirs in ((suniward, conseal.suniward), (hill, conseal.hill), (wow, conseal.wow)):
         cost = theirs.compute_cost_adjusted(cover)
         expected[method] = conseal.simulate._ternary.probability(cost, 0.4, cover.size)[0]
     for method, chances in expected.items():

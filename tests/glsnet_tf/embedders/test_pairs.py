@@ -96,7 +96,7 @@ def test_force_keeps_the_users_files_and_the_folder_itself(photos, monkeypatch):
 def test_a_manifest_that_is_not_ours_gives_no_rights(photos, change, force):
     manifest = make_pairs(photos, "lsb", "out", count=1)
     Path("mine.png").write_text("mine")
-    pair = {"name": "00", "part": None} | (change or {})
+    pair = {"name": "00", "part": None, "changed": 0.5} | (change or {})
     edited = {key: value for key, value in (manifest | {"pairs": [pair]} | (change or {})).items() if value is not None}
     Path("out/manifest.json").write_text(json.dumps(edited if change else ["something else"]))
     message = refusal(photos, "lsb", "out", force=force)
@@ -122,6 +122,12 @@ def test_pairs_of_release_0_2_0_can_be_replaced(photos):
     for pair in manifest["pairs"]:
         del pair["sha256"]
     Path("out/manifest.json").write_text(json.dumps(manifest))
+    ours = min(Path("out/stego").iterdir())
+    content = ours.read_bytes()
+    for mine in (b"mine", (photos / "00.png").read_bytes()):
+        ours.write_bytes(mine)
+        assert "no longer the file" in refusal(photos, "lsb", "out", force=True)
+    ours.write_bytes(content)
     make_pairs(photos, "lsb", "out", count=1, force=True)
     assert len(os.listdir("out/cover")) == 1
 

@@ -148,7 +148,7 @@ def test_only_metadata_that_shows_is_kept(small):
 
 
 def test_harmless_oddities_change_nothing(small, monkeypatch):
-    monkeypatch.setattr(reading, "_FIRST_BYTES", 64)
+    monkeypatch.setattr(reading, "_FIRST_BYTES", 8)
     content = encoded(small)
     for odd in (
         content[:-2],  # No end marker.
@@ -211,7 +211,7 @@ def test_memory_follows_the_image_that_is_really_there(small, either_way):
     with open("with-video.jpg", "wb") as file:
         file.write(content)
         file.truncate(2**28)
-    with memory_under(60):
+    with memory_under(5):
         assert jpeg.read("with-video.jpg").width == 16
 
 
