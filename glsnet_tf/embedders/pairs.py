@@ -15,7 +15,7 @@ from glsnet_tf.embedders import Embedder, make_embedder, works_on_jpeg
 from glsnet_tf.embedders.covers import DEFAULT_QUALITY, Preparation
 from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files, share_changed
 from pipelines.data.datasets import all_image_files, source_names
-from pipelines.errors import StegoError
+from pipelines.errors import StegoError, wrong_type
 from pipelines.io import folders, images, jpeg
 from pipelines.io.files import StrPath, write_bytes
 from pipelines.parallel import map_on_all_cores
@@ -37,7 +37,7 @@ def make_pairs(
     *,
     grey: bool = False,
     size: int | None = None,
-    quality: int = DEFAULT_QUALITY,
+    quality: int | None = None,
     count: int | None = None,
     split: int | None = None,
     seed: int | None = None,
@@ -47,14 +47,14 @@ def make_pairs(
     """Write `cover/` and `stego/` under `output`, and return the manifest.
 
     Covers stay as they are unless `grey` or `size` (a square, by nearest neighbour) is given. A JPEG embedder writes
-    JPEGs: a JPEG cover keeps its coefficients, and any other, or a resized one, is compressed at `quality`. `count`
-    draws that many covers at random. `split` puts that many pairs under `train/` and the rest under `test/`. `force`
-    replaces the pairs that an earlier call wrote there, and no other file.
+    JPEGs: a JPEG cover keeps its coefficients, and any other, or a resized one, is compressed at `quality`, by
+    default 75. `count` draws that many covers at random. `split` puts that many pairs under `train/` and the rest under
+    `test/`. `force` replaces the pairs that an earlier call wrote there, and no other file.
     """
     _check_paths(covers, output, model)
     _check_options({"size": size, "count": count, "split": split, "seed": seed}, {"grey": grey, "force": force})
     as_jpeg = works_on_jpeg(embedder)
-    preparation = Preparation(grey, size, quality)
+    preparation = Preparation(grey, size, DEFAULT_QUALITY if quality is None else quality)
     sources, folder, suffix = source_names(covers), Path(output), ".jpg" if as_jpeg else ".png"
     seed = secrets.randbelow(2**31) if seed is None else seed
     files = all_image_files(sources)
@@ -100,7 +100,7 @@ def _check_paths(covers: object, output: object, model: object) -> None:
     for name, given in paths.items():
         for path in given:
             if not isinstance(path, str | os.PathLike):
-                raise StegoError(f"`{name}` must be a path, not {type(path).__name__}.")
+                raise wrong_type(name, path, "a path")
 
 
 def _check_options(numbers: dict[str, Any], switches: dict[str, object]) -> None:
@@ -109,7 +109,7 @@ def _check_options(numbers: dict[str, Any], switches: dict[str, object]) -> None
             raise StegoError(f"`{name}` must be a whole number that is not negative, not {number!r}.")
     for name, switch in switches.items():
         if not isinstance(switch, bool | np.bool_):
-            raise StegoError(f"`{name}` must be True or False, not {switch!r}.")
+            raise wrong_type(name, switch, "True or False")
 
 
 def _plan_jobs(files: list[Path], count: int | None, split: int | None, seed: int) -> list[_Job]:

@@ -167,7 +167,12 @@ def test_jpeg_pairs_differ_only_in_luma_coefficients(small):
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [({"quality": 60}, (92, 128, 3)), ({"size": 40, "quality": 60}, (60, 40, 3)), ({"grey": True}, (92, 128, 1))],
+    [
+        ({"quality": 60}, (92, 128, 3)),
+        ({"size": 40, "quality": 60}, (60, 40, 3)),
+        ({"size": 40, "quality": None}, (75, 40, 3)),
+        ({"grey": True}, (92, 128, 1)),
+    ],
 )
 def test_only_resizing_compresses_a_jpeg_again(small, options, expected):
     Image.fromarray(small).save("a.jpg", quality=92)
