@@ -22,7 +22,7 @@ from pipelines.terminal import escape, show_notices
 
 if TYPE_CHECKING:
     from pipelines.runs.run_folder import Run
-    from pipelines.train.planning import TrainingOptions
+    from pipelines.train.options import TrainingOptions
 
 Command = Callable[..., None]
 PATH = click.Path(path_type=Path, readable=False)
@@ -122,7 +122,7 @@ def _training_options(arguments: dict[str, Any]) -> "TrainingOptions":
     """Takes the runner's options out of `arguments`."""
     from dataclasses import fields
 
-    from pipelines.train.planning import TrainingOptions
+    from pipelines.train.options import TrainingOptions
 
     return TrainingOptions(**{field.name: arguments.pop(field.name) for field in fields(TrainingOptions)})
 

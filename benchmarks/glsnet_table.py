@@ -23,7 +23,7 @@ from pipelines.io import images
 from pipelines.io.folders import atomic_folder
 from pipelines.io.images import Picture, Pixels
 from pipelines.runs import run_folder
-from pipelines.train.planning import TrainingOptions
+from pipelines.train.options import TrainingOptions
 
 PAIRS = (1, 2, 5, 10, 20, 50, 100, 300)
 # The paper's three generators regress the stego, as it describes.

@@ -10,10 +10,11 @@ import click
 import numpy as np
 
 from benchmarks.tools import STEGO, command_cost, table
-from pipelines.data.batches import Cropper, tf_batches
+from pipelines.data.batches import Cropper
 from pipelines.data.datasets import all_image_files
 from pipelines.io.images import Pixels
 from pipelines.train import backend
+from pipelines.train.options import TrainingOptions
 
 
 class CountingCropper(Cropper):
@@ -26,7 +27,7 @@ class CountingCropper(Cropper):
 
 def images_per_second(files: list[Path], coworkers: int) -> float:
     cropper = CountingCropper(files, 48, 3)
-    batches = tf_batches(cropper, 64, 0, coworkers=coworkers, buffer=8)
+    batches = backend.current().batches(cropper, 64, 0, TrainingOptions(coworkers=coworkers))
     next(batches)
     started, before = time.perf_counter(), cropper.decoded
     while time.perf_counter() - started < 4:

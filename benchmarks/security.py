@@ -15,15 +15,16 @@ import numpy as np
 from benchmarks.tools import drawing, one_pass, table
 from ganash_tf.gan.model import MODELS
 from glsnet_tf.embedders import Embedder, make_embedder
-from glsnet_tf.fewshot import scoring
+from glsnet_tf.fewshot import fitting, scoring
 from glsnet_tf.fewshot.recipes import make_recipe
-from glsnet_tf.fewshot.split import Case, Study
+from glsnet_tf.fewshot.split import Case, Split
 from glsnet_tf.fewshot.synthesis import store_pairs
-from glsnet_tf.fewshot.train import train_on
+from glsnet_tf.fewshot.train import KIND, train_networks
 from pipelines.data.datasets import image_files
 from pipelines.io import images
 from pipelines.io.images import Pixels
-from pipelines.train.planning import TrainingOptions, settle_run
+from pipelines.train.options import TrainingOptions
+from pipelines.train.planning import open_job
 
 SIDE = 256
 PAYLOADS = {"100 bytes": 800 / SIDE**2, "0.1": 0.1, "0.4": 0.4, "1": 1.0, "Capacity": None}
@@ -75,23 +76,20 @@ def write_pairs(covers: list[Pixels], embed: Embedder, folder: Path, seed: list[
 
 def accuracies(covers: Covers, method: str, steps: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
-        scratch, studies = Path(name), {}
+        scratch, splits = Path(name), {}
         for number, (payload, embed) in enumerate(embedders(method, covers[0][0].shape[2]).items()):
             known, test = (
                 write_pairs(covers[part], embed, scratch / f"{number}-{part}", [number, part]) for part in (0, 1)
             )
             held = len(known) // 6
-            studies[payload] = Study(known[held:], [], known[:held], test, None)
-        options = TrainingOptions(steps=steps, seed=0)
-        run = train_on(
-            [case for study in studies.values() for case in study.real],
-            [],
-            settle_run("glsnet", scratch / "run", options, {}),
-            make_recipe(on_gpu=False, generator="none"),
-            options,
-            scratch,
-        ).run
-        return {payload: scoring.evaluate(run, study, None)["accuracy"] for payload, study in studies.items()}
+            splits[payload] = Split(known[held:], [], known[:held], test, None)
+        known = [case for split in splits.values() for case in split.real]
+        with open_job(KIND, scratch / "run", TrainingOptions(steps=steps, seed=0), {}) as job:
+            train_networks(job, make_recipe(on_gpu=False, generator="none"), Split(known, [], [], []), scratch)
+            return {
+                payload: scoring.score(job.run, fitting.fit(job.run, split, None), split, None)["accuracy"]
+                for payload, split in splits.items()
+            }
 
 
 def rows(

@@ -7,7 +7,7 @@ from ganash_tf.gan.train import train
 from ganash_tf.messages import capacity, decode, encode
 from ganash_tf.pictures import Hidden, hide, reveal
 from pipelines.errors import NoMessageError, StegoError, TooLongError
-from pipelines.train.planning import TrainingOptions
+from pipelines.train.options import TrainingOptions
 
 __all__ = [
     "MAX_MESSAGE_BYTES",

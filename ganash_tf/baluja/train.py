@@ -1,16 +1,17 @@
 """`train_baluja`: from a folder of images to a Baluja-Net run."""
 
-from collections.abc import Sequence
-
 from ganash_tf.baluja.recipes import Recipe, make_recipe
 from pipelines.io.files import StrPath
-from pipelines.runs.run_folder import Run
-from pipelines.train import backend
-from pipelines.train.planning import TrainingOptions, plan_training
+from pipelines.runs.run_folder import Run, export_name
+from pipelines.runs.workspace import Kind
+from pipelines.train.options import TrainingOptions, typed
+from pipelines.train.planning import Data, chosen, open_job, plan_on_images
+
+KIND = Kind("baluja", (export_name("hide"), export_name("reveal")), keeps_earlier=True)
 
 
 def train_baluja(
-    data: StrPath | Sequence[StrPath],
+    data: Data,
     output: StrPath,
     *,
     preset: str | None = None,
@@ -18,12 +19,13 @@ def train_baluja(
     options: TrainingOptions | None = None,
 ) -> Run:
     """Train prep, hiding and reveal networks into the folder `output`."""
-    choices = {"preset": preset, "channels": 1 if grey else None}
-    plan = plan_training("baluja", Recipe, make_recipe, choices, data, output, options or TrainingOptions())
+    choices = {"preset": typed("preset", preset, str), "channels": 1 if typed("grey", grey, bool) else None}
+    with open_job(KIND, output, options, choices) as job:
+        recipe = job.recipe(Recipe, lambda: make_recipe(**chosen(choices)))
+        job.default_budget(steps=recipe.steps)
+        plan = plan_on_images(job, recipe, data)
+        from ganash_tf.baluja.losses import BalujaTrainer, LevelTrainer
+        from pipelines.train import loop
 
-    backend.start()
-    from ganash_tf.baluja.losses import BalujaTrainer, LevelTrainer
-    from pipelines.train import loop
-
-    trainer = LevelTrainer if plan.recipe.uses_levels else BalujaTrainer
-    return loop.train(plan, lambda: trainer(plan.recipe, plan.seed), "Baluja-Net")
+        trainer = LevelTrainer if recipe.uses_levels else BalujaTrainer
+        return job.finish(loop.train(plan, lambda: trainer(recipe, plan.seed), "Baluja-Net"))

@@ -1,22 +1,25 @@
 """`train`: from a folder of images to a GANash run."""
 
-from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ganash_tf.gan.recipes import Recipe, make_recipe
 from pipelines.errors import StegoError
 from pipelines.io.files import StrPath
-from pipelines.runs.run_folder import Run
+from pipelines.runs.run_folder import Run, export_name, finished_replacement
+from pipelines.runs.workspace import Kind
 from pipelines.terminal import notices
-from pipelines.train import backend
-from pipelines.train.planning import TrainingOptions, plan_training
+from pipelines.train.options import TrainingOptions, typed
+from pipelines.train.planning import Data, Job, chosen, open_job, path_name, plan_on_images
 
 if TYPE_CHECKING:
     from ganash_tf.gan.losses import TripletTrainer
 
+KIND = Kind("ganash", (export_name("encoder"), export_name("decoder")), keeps_earlier=True)
+
 
 def train(
-    data: StrPath | Sequence[StrPath],
+    data: Data,
     output: StrPath,
     *,
     preset: str | None = None,
@@ -27,32 +30,48 @@ def train(
     options: TrainingOptions | None = None,
 ) -> Run:
     """Train an encoder, a decoder and a critic into the folder `output`. `init` is a run to start from."""
-    options = options or TrainingOptions()
-    choices = {"preset": preset, "depth": depth, "channels": 1 if grey else None, "critic_weight": critic_weight}
-    plan = plan_training("ganash", Recipe, make_recipe, choices, data, output, options)
-    source = None if init is None or options.resume else Run.open(init, "ganash")
-    if source:
-        if source.recipe(Recipe).preset != plan.recipe.preset:
-            raise StegoError(f"{init} has the preset {source.recipe(Recipe).preset}. Pass the same --preset.")
-        if source.folder.resolve() == plan.run.folder.resolve():
-            raise StegoError(f"{init} is also the output. Fine-tune into another folder.")
-        plan.run.config["training"]["init"] = str(init)
+    choices = {
+        "preset": typed("preset", preset, str),
+        "depth": typed("depth", depth, int),
+        "channels": 1 if typed("grey", grey, bool) else None,
+        "critic_weight": typed("critic_weight", critic_weight, float),
+    }
+    with open_job(KIND, output, options, choices) as job:
+        recipe = job.recipe(Recipe, lambda: make_recipe(**chosen(choices)))
+        job.default_budget(steps=recipe.steps)
+        source = _starting_weights(job, recipe, init)
+        plan = plan_on_images(job, recipe, data)
+        from pipelines.train import checkpoints, loop
 
-    backend.start()
-    from pipelines.train import checkpoints, loop
+        def build() -> "TripletTrainer":
+            trainer = build_trainer(recipe, plan.seed)
+            if source:
+                taken, wanted = checkpoints.load_weights(trainer.networks, source)
+                notices.info("Took %d of %d weight arrays from %s.", taken, wanted, source.folder)
+            return trainer
 
-    def build() -> "TripletTrainer":
-        trainer = build_trainer(plan.recipe, plan.seed)
-        if source:
-            notices.info(
-                "Took %d of %d weight arrays from %s.", *checkpoints.load_weights(trainer.networks, source), init
-            )
-        return trainer
-
-    run = loop.train(plan, build, "GANash")
-    if run.config["result"].get("held_out_wrong_bits", 0) > 0.001 and not plan.recipe.sparse:
+        run = job.finish(loop.train(plan, build, "GANash"))
+    if run.config["result"].get("held_out_wrong_bits", 0) > 0.001 and not recipe.sparse:
         notices.warning("This model reads too many bits wrongly to carry messages: `stego encode` will refuse it.")
     return run
+
+
+def _starting_weights(job: Job, recipe: Recipe, init: StrPath | None) -> Run | None:
+    """The run to fine-tune. A resumed run needs it only if it was stopped before its first checkpoint."""
+    if job.has_checkpoint:
+        return None
+    if init is not None:
+        job.record(init=path_name("init", init))
+    elif "init" in job.training:
+        init = job.locate(path_name("init", job.training["init"]))
+    else:
+        return None
+    source = finished_replacement(Path(init), KIND.name) or Run.open(init, KIND.name)
+    if (preset := source.recipe(Recipe).preset) != recipe.preset:
+        raise StegoError(f"{init} has the preset {preset}. Pass the same --preset.")
+    if job.folder.resolve() == Path(init).resolve():
+        raise StegoError(f"{init} is also the output. Fine-tune into another folder.")
+    return source
 
 
 def build_trainer(recipe: Recipe, seed: int) -> "TripletTrainer":

@@ -9,6 +9,8 @@ import numpy as np
 
 from glsnet_tf.fewshot.model import Detector, Verdict
 from glsnet_tf.fewshot.recipes import SMALLEST_SIDE
+from glsnet_tf.fewshot.scoring import caveat
+from pipelines.data.batches import check_side
 from pipelines.data.datasets import image_files
 from pipelines.errors import StegoError
 from pipelines.io import images
@@ -16,6 +18,7 @@ from pipelines.io.files import StrPath
 from pipelines.io.images import ImageSource, Pixels
 from pipelines.parallel import map_on_all_cores
 from pipelines.runs.run_folder import Run
+from pipelines.terminal import notices
 
 SHIPPED = {1: Path(__file__).parents[1] / "models" / "grey", 3: Path(__file__).parents[1] / "models" / "colour"}
 
@@ -25,7 +28,7 @@ def detect(sources: ImageSource | Iterable[ImageSource], *, model: StrPath | Non
     found: list[ImageSource] = []
     for source in [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else sources:
         found += image_files(source) if not isinstance(source, np.ndarray) and Path(source).is_dir() else [source]
-    custom = None if model is None else Detector(Run.open(model, "glsnet"))
+    custom = None if model is None else _own_detector(model)
 
     def judge(source: ImageSource) -> Verdict:
         name = "" if isinstance(source, np.ndarray) else os.fspath(source)
@@ -38,6 +41,13 @@ def detect(sources: ImageSource | Iterable[ImageSource], *, model: StrPath | Non
     return map_on_all_cores(judge, found, "Detecting")
 
 
+def _own_detector(model: StrPath) -> Detector:
+    run = Run.open_model(model, "glsnet")
+    if doubt := caveat(run):
+        notices.warning("%s", doubt)
+    return Detector(run)
+
+
 @functools.cache
 def _shipped(channels: int) -> Detector:
     return Detector(Run.open(SHIPPED[channels], "glsnet"))
@@ -45,6 +55,5 @@ def _shipped(channels: int) -> Detector:
 
 def _judged_pixels(source: ImageSource) -> Pixels:
     picture = images.load(source, upright=False)
-    if min(picture.pixels.shape[:2]) < SMALLEST_SIDE:
-        raise StegoError(f"{picture.name} is too small to judge: it needs {SMALLEST_SIDE}×{SMALLEST_SIDE} pixels.")
+    check_side(picture.name, picture.pixels, SMALLEST_SIDE)
     return images.without_idle_colour(picture.pixels)

@@ -32,8 +32,8 @@ class Verdict:
 class Detector:
     def __init__(self, run: Run) -> None:
         self._run, self._network = run, Network(run, "detector")
-        recipe: Recipe = run.recipe(Recipe)
-        self.channels, self._texture = recipe.channels, recipe.texture
+        self.recipe = run.recipe(Recipe)
+        self.channels, self._texture = self.recipe.channels, self.recipe.texture
 
     @functools.cached_property
     def _head(self) -> dict[str, Floats]:

@@ -63,6 +63,6 @@ def make_recipe(*, on_gpu: bool, preset: str = "default", **choices: Any) -> Rec
     if recipe.detector == "srnet-lite":
         return replace(recipe, crop=PRESETS["default"].crop, batch_size=PRESETS["default"].batch_size, texture=True)
     if preset == "default":
-        # SRNet halves its input four times, which needs larger crops; a CPU cannot afford much larger.
-        return replace(recipe, crop=256 if on_gpu else 64, batch_size=16, texture=False)
+        # SRNet halves its input four times, which needs larger crops. These fit a GPU's 8 GB, or a CPU's speed.
+        return replace(recipe, crop=128 if on_gpu else 64, batch_size=16, texture=False)
     return recipe

@@ -1,119 +1,78 @@
-"""A detector's head from training pairs, its threshold from validation pairs, and its figures from test pairs."""
+"""A fitted detector's figures on test pairs, and what they say in words. Nothing here changes the detector."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from glsnet_tf.fewshot import head
-from glsnet_tf.fewshot.calibration import calibrate, traits
-from glsnet_tf.fewshot.head import Floats, Head
+from glsnet_tf.fewshot.fitting import Fitted, Outputs, outputs_on, training_pairs
 from glsnet_tf.fewshot.model import Detector
-from glsnet_tf.fewshot.recipes import Recipe
-from glsnet_tf.fewshot.split import Case, Study
-from glsnet_tf.fewshot.synthesis import Synthesiser, pair_of, random_tile
-from pipelines.errors import StegoError
+from glsnet_tf.fewshot.split import Case, Split
+from glsnet_tf.fewshot.synthesis import Synthesiser, random_tile
 from pipelines.io import images
 from pipelines.io.images import Pixels
 from pipelines.measure import metrics, plots
-from pipelines.parallel import map_on_all_cores
 from pipelines.runs.run_folder import Run
-from pipelines.terminal import notices
 
 ROC, RESIDUALS = "roc.png", "residuals.png"
-_MOST_HEAD_PAIRS = 4000
 _Z_95 = 1.96
 
-PairMaker = Callable[[Case, np.random.Generator], Sequence[Pixels]]
 
-
-@dataclass(frozen=True)
-class _Outputs:
-    covers: Floats
-    stegos: Floats
-    traits: Floats
-
-    def through(self, last_step: Head) -> "_Outputs":
-        return _Outputs(last_step(self.covers), last_step(self.stegos), self.traits)
-
-
-def evaluate(run: Run, study: Study, synthesiser: Synthesiser | None) -> dict[str, Any]:
-    """Fit the head and the calibration into the run, draw its plots, and return its figures."""
-    recipe: Recipe = run.recipe(Recipe)
+def score(run: Run, fitted: Fitted, split: Split, synthesiser: Synthesiser | None) -> dict[str, Any]:
+    """Test the run on the best pairs that the split has, draw its plots, and return its figures."""
     detector, seed = Detector(run), run.config["training"]["seed"]
 
-    def usual_pair(case: Case, random: np.random.Generator) -> Sequence[Pixels]:
-        return pair_of(case, recipe.channels, synthesiser, random)
-
-    def embedded_pair(case: Case, random: np.random.Generator) -> Sequence[Pixels]:
-        if case.stego or study.test_embedder is None:
+    def real_pair(case: Case, random: np.random.Generator) -> Sequence[Pixels]:
+        if case.stego or split.test_embedder is None:
             return case.load_pair()
-        cover = images.with_channels(images.load(case.cover).pixels, recipe.channels)
-        return cover, study.test_embedder(cover, random)
+        cover = images.with_channels(images.load(case.cover).pixels, detector.channels)
+        return cover, split.test_embedder(cover, random)
 
-    trained_on = _outputs(detector, (study.real + study.pool)[:_MOST_HEAD_PAIRS], usual_pair, [seed, 0])
-    held_out = _outputs(detector, study.validation, usual_pair, [seed, 1])
-    last_step = max(
-        head.fit_heads(trained_on.covers, trained_on.stegos),
-        key=lambda candidate: metrics.auc(candidate(held_out.covers), candidate(held_out.stegos)),
-    )
-    run.save_arrays(head.FILE, asdict(last_step))
-    validation = held_out.through(last_step)
-    calibration = calibrate(validation.covers, validation.stegos, validation.traits, recipe.false_alarms)
-    run.config["calibration"] = asdict(calibration)
-
-    real = [case for case in study.test if case.stego or study.test_embedder]
+    real = [case for case in split.test if case.stego or split.test_embedder]
     if real:
-        kind, tested = "real", _outputs(detector, real, embedded_pair, [seed, 2]).through(last_step)
-    elif synthesiser and study.test:
-        kind, tested = "generated", _outputs(detector, study.test, usual_pair, [seed, 2]).through(last_step)
+        kind, tested = "real", outputs_on(detector, real, real_pair, [seed, 2]).through(fitted.head)
+    elif synthesiser and split.test:
+        generated = outputs_on(detector, split.test, training_pairs(detector, synthesiser), [seed, 2])
+        kind, tested = "generated", generated.through(fitted.head)
     else:
-        kind, tested = "generated" if synthesiser else "validation", validation
-    figures = _figures(tested, calibration.threshold)
-    plots.roc(
-        tested.covers,
-        tested.stegos,
-        calibration.threshold,
-        f"{kind} stegos: AUC {figures['auc']:.3f}",
-        run.folder / ROC,
-    )
+        kind, tested = "generated" if synthesiser else "validation", fitted.validation
+    figures = _figures(tested, fitted.threshold)
+    title = f"{kind} stegos: AUC {figures['auc']:.3f}"
+    plots.roc(tested.covers, tested.stegos, fitted.threshold, title, run.folder / ROC)
     if synthesiser:
         random = np.random.default_rng(seed)
-        shown = [random_tile(case.load_pair(), recipe.channels, random) for case in study.real[:3]]
+        shown = [random_tile(case.load_pair(), detector.channels, random) for case in split.real[:3]]
         plots.residuals([(cover, stego, synthesiser(cover, random)) for cover, stego in shown], run.folder / RESIDUALS)
 
     # The plain names are kept for real stegos that training never saw.
     prefix = "" if kind == "real" else f"{kind}_"
     return {
-        "real_pairs": len({*study.real, *(case for case in study.validation if case.stego)}),
-        "pool_covers": len(study.pool),
+        "real_pairs": len({*split.real, *(case for case in split.validation if case.stego)}),
+        "pool_covers": len(split.pool),
         "tested_on": kind,
         "test_pairs": len(tested.covers),
         "accuracy": None,
         **{prefix + name: value for name, value in figures.items()},
-        "learned": figures["accuracy_interval"][0] > 0.5,
+        "learned": _learned(figures["accuracy_interval"][0] > 0.5, kind),
     }
 
 
-def _outputs(detector: Detector, cases: Sequence[Case], make_pair: PairMaker, seed: list[int]) -> _Outputs:
-    def measure(index: int) -> list[Floats] | None:
-        try:
-            pair = make_pair(cases[index], np.random.default_rng([*seed, index]))
-        except StegoError as error:
-            notices.warning("Skipped %s: %s", cases[index].cover, error)
-            return None
-        return [*map(detector.outputs, pair), *map(traits, pair)]
-
-    rows = [row for row in map_on_all_cores(measure, range(len(cases)), "Scoring") if row]
-    if not rows:
-        raise StegoError("No pair could be scored. Fix the files named above, then pass --resume.")
-    covers, stegos, *pair_traits = map(np.array, zip(*rows, strict=True))
-    return _Outputs(covers, stegos, np.concatenate(pair_traits))
+def _learned(beats_chance: bool, tested_on: object) -> bool | None:
+    """Any test can show that a run did not learn, but only unseen real stegos can show that it did."""
+    return None if beats_chance and tested_on != "real" else beats_chance
 
 
-def _figures(outputs: _Outputs, threshold: float) -> dict[str, Any]:
+def caveat(run: Run) -> str | None:
+    """Why a run's verdicts cannot be trusted. None if it has beaten chance on unseen real stegos."""
+    result = run.config["result"]
+    learned = _learned(result.get("learned") is not False, result.get("tested_on"))
+    if learned is None:
+        return f"{run.folder} was never tested on unseen real stegos, so it is not known whether it finds them."
+    return None if learned else f"{run.folder} did not learn: its scores are not clearly better than chance."
+
+
+def _figures(outputs: Outputs, threshold: float) -> dict[str, Any]:
     alarms, misses = np.mean(outputs.covers > threshold), np.mean(outputs.stegos <= threshold)
     accuracy = float(1 - (alarms + misses) / 2)
     return {
@@ -126,7 +85,10 @@ def _figures(outputs: _Outputs, threshold: float) -> dict[str, Any]:
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
-    """At 95%. It is on the wide side here: a detector seldom errs on both images of a pair."""
+    """The 95% interval for a share p of n trials: `(p + z²/2n ± z·√(p(1 - p)/n + z²/4n²)) / (1 + z²/n)`.
+
+    It takes the trials to be independent, which is cautious here: a detector seldom errs on both images of a pair.
+    """
     centre = share + _Z_95**2 / (2 * count)
     spread = _Z_95 * math.sqrt(share * (1 - share) / count + _Z_95**2 / (4 * count**2))
     scale = 1 + _Z_95**2 / count
@@ -145,8 +107,8 @@ def summary(run: Run) -> str:
     )
     pairs = {
         "real": "unseen real pairs",
-        "generated": "pairs with GENERATED stegos. This is not real accuracy: for that, pass --test with real pairs",
-        "validation": "pairs that TRAINING USED. This is not real accuracy: for that, pass --test with other pairs",
+        "generated": "pairs with GENERATED stegos. This is not real accuracy",
+        "validation": "pairs that TRAINING USED. This is not real accuracy",
     }
     lines = [
         f"Trained on    {result['real_pairs']} real pairs and {result['pool_covers']} clean covers",
@@ -157,6 +119,7 @@ def summary(run: Run) -> str:
         f"AUC           {auc:.3f}",
         f"Use it        stego detect --model {run.folder} IMAGE...",
     ]
-    if not result["learned"]:
-        lines[-1] = "This run did not learn: it is not clearly better than chance. Try more --minutes, covers or pairs."
+    if doubt := caveat(run):
+        failed = result["learned"] is False
+        lines[-1] = f"{doubt} {'Try more --minutes, covers or pairs.' if failed else 'Pass --resume and --test PAIRS.'}"
     return "\n".join(lines)

@@ -1,7 +1,8 @@
-"""Which images play which part in training a detector. No source image plays two."""
+"""Which images play which part in training a detector. No image, or copy of one, plays two."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,21 @@ from PIL import Image
 from glsnet_tf.embedders import Embedder, make_embedder
 from glsnet_tf.embedders.pairs import make_pairs
 from glsnet_tf.fewshot.recipes import SMALLEST_SIDE
+from pipelines.data import pairs
+from pipelines.data.batches import check_side
 from pipelines.data.datasets import all_image_files, fetched_folder, locate
-from pipelines.data.pairs import match_files
+from pipelines.data.pairs import MismatchError
 from pipelines.data.samples import write_sample_tiles
 from pipelines.errors import StegoError
 from pipelines.io import images
 from pipelines.io.images import Pixels
 from pipelines.measure.metrics import absolute_difference
 from pipelines.parallel import map_on_all_cores
+from pipelines.runs.stored_split import StoredSplit
 from pipelines.terminal import notices
 
 DEFAULT_PAIRS = 5
+_PARTS = ("real", "pool", "validation", "test")
 _MOST_COVERS = 10_000
 _MOST_HELD_OUT = 1000
 _MOST_VALIDATION = 400
@@ -39,12 +44,8 @@ class Case:
     stego: Path | None = None
 
     def load_pair(self) -> tuple[Pixels, Pixels]:
-        """Refuses what cannot be a cover and its stego."""
-        cover, stego = images.load(self.cover).pixels, images.load(self.stego or self.cover).pixels
-        if cover.shape[:2] != stego.shape[:2]:
-            raise StegoError(f"{self.cover} and {self.stego} differ in size. A stego must not be resized or cropped.")
-        channels = max(cover.shape[2], stego.shape[2])
-        return images.with_channels(cover, channels), images.with_channels(stego, channels)
+        cover, stego = pairs.load_pair(self.cover, self.stego or self.cover)
+        return cover.pixels, stego.pixels
 
 
 @dataclass(frozen=True)
@@ -63,27 +64,32 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Study:
+class Split:
     real: list[Case]  # The only real stegos that training sees.
     pool: list[Case]  # Clean images for the generator to work on.
     validation: list[Case]  # For the threshold: clean images, or some of the real pairs when there is no generator.
     test: list[Case]
-    test_embedder: Embedder | None  # Makes real stegos for test cases that have none.
+    test_embedder: Embedder | None = None  # Makes real stegos for test cases that have none.
+
+    def stored(self) -> StoredSplit:
+        files = {name: [tuple(filter(None, (c.cover, c.stego))) for c in getattr(self, name)] for name in _PARTS}
+        return StoredSplit.of(files)
 
 
 def default_covers() -> list[str]:
     return ["bossbase"] if fetched_folder("bossbase") else []
 
 
-def gather(request: Request, *, generates: bool, seed: int, scratch: Path) -> Study:
-    """Share the images out. Pairs that an embedder makes, and sample photos, are written under `scratch`."""
+def draw(request: Request, *, generates: bool, seed: int, scratch: Path) -> Split:
+    """Share the images out at random. Sample photos are written under `scratch`. `with_stegos` completes the split."""
     random = np.random.default_rng(seed)
     sifter = _Sifter()
-    given = [case for source in request.sources for case in _pairs_in(source, "train")]
-    test = [case for source in request.test for case in _test_cases(source)]
-    test += (
-        [] if request.test else [case for source in request.sources for case in _pairs_in(source, "test", needed=False)]
-    )
+    given = [case for source in request.sources for case in _training_pairs(source)]
+    test = _named_test_cases(request)
+    if not request.test:
+        test = [
+            Case(*pair) for name in request.sources for pair in pairs.pairs_in(locate(name), "test", or_whole=False)
+        ]
 
     pair_covers = None
     if request.uses_samples and (generates or not given):
@@ -91,7 +97,7 @@ def gather(request: Request, *, generates: bool, seed: int, scratch: Path) -> St
             "Using built-in sample photos, which are too few for a dependable detector. "
             "For real data run `stego data fetch bossbase`, or pass --covers."
         )
-        colour = bool(given) and any(case.load_pair()[0].shape[2] == 3 for case in given[:DEFAULT_PAIRS])
+        colour = any(images.load(case.cover).channels == 3 for case in given[:DEFAULT_PAIRS])
         pair_covers, covers, held_out = (list(map(Case, part)) for part in write_sample_tiles(scratch, grey=not colour))
         if given or test:
             covers += held_out + pair_covers * bool(given)
@@ -103,81 +109,121 @@ def gather(request: Request, *, generates: bool, seed: int, scratch: Path) -> St
 
     if given:
         count = min(DEFAULT_PAIRS, len(given)) if request.pairs is None else request.pairs
-        real, spare = _split(_shuffled(given, random), count, "pairs")
-        _check_pairs(real)
+        real, spare = _take(_shuffled(given, random), count, "pairs")
         sifter.claim(real)
         test = sifter.sift(test or spare[:_MOST_HELD_OUT], "test images")
     else:
         test = sifter.sift(test, "test images")
         candidates = sifter.sift(_shuffled(pair_covers, random) if pair_covers else covers, "covers", claim=False)
-        chosen, spare = _split(candidates, request.pairs or DEFAULT_PAIRS, "covers")
+        real, spare = _take(candidates, request.pairs or DEFAULT_PAIRS, "covers")
         covers = covers if pair_covers else spare
-        real = _embed(chosen, request.embedder or "", seed, scratch)
-        _check_pairs(real)
         sifter.claim(real)
     if not test:
         held_out = covers[: min(len(covers) // 5, _MOST_HELD_OUT)] if generates else covers[:_MOST_HELD_OUT]
         test, covers = sifter.sift(held_out, "test images"), covers[len(held_out) :]
-    embedder = make_embedder(request.embedder, secrets=[case.cover for case in test]) if request.embedder else None
 
     if not generates:
         real, validation = _hold_out_pairs(real)
-        return Study(real, [], validation, test, embedder)
+        return Split(real, [], validation, test)
     covers = sifter.sift(covers, "covers")
     if len(covers) < 10:
         raise StegoError(
             f"Only {len(covers)} covers are left beside the pairs and test images. Pass --covers with more."
         )
     size = min(max((len(covers) + len(real)) // 8, 4), _MOST_VALIDATION)
-    return Study(real, covers[size:], covers[:size], test, embedder)
+    return Split(real, covers[size:], covers[:size], test)
+
+
+def restore(stored: StoredSplit, request: Request, scratch: Path) -> Split:
+    """The split that a run began with, as `draw` gave it. Only images named by --test can join it."""
+    candidates = all_image_files(request.sources + request.covers + request.test)
+    for grey in (True, False) if request.uses_samples else ():
+        (folder := scratch / f"samples-{grey}").mkdir()
+        candidates += itertools.chain(*write_sample_tiles(folder, grey=grey))
+    parts = stored.find(candidates)[0]
+    real, pool, validation, test = ([Case(*entry[:2]) for entry in parts.get(name, ())] for name in _PARTS)
+    split = Split(real, pool, validation, test)
+    if not (split.real and split.validation):
+        raise StegoError("The images that this run began with are gone. Give their new place, or start a new run.")
+    if not request.test:
+        return split
+    sifter = _Sifter()
+    sifter.claim(split.real + split.pool + split.validation)
+    return replace(split, test=sifter.sift(_named_test_cases(request), "test images"))
+
+
+def with_stegos(split: Split, embedder: str | None, seed: int, scratch: Path) -> Split:
+    """The split with every pair checked. An `embedder` first makes the real stegos, under `scratch`."""
+    if embedder:
+        real, validation = _embed(split.real, embedder, seed, scratch / "pairs"), split.validation
+        if validation == split.real:
+            validation = real
+        elif not split.pool:
+            validation = _embed(validation, embedder, seed + 1, scratch / "validation-pairs")
+        test_embedder = make_embedder(embedder, secrets=[case.cover for case in split.test])
+        split = replace(split, real=real, validation=validation, test_embedder=test_embedder)
+    known = [case for case in dict.fromkeys(split.real + split.validation) if case.stego]
+    map_on_all_cores(_check_pair, known, "Checking pairs")
+    usable = map_on_all_cores(_is_testable, split.test, "Checking test pairs")
+    return replace(split, test=list(itertools.compress(split.test, usable)))
 
 
 def _shuffled(cases: list[Case], random: np.random.Generator) -> list[Case]:
     return [cases[index] for index in random.permutation(len(cases))]
 
 
-def _split(cases: list[Case], count: int, name: str) -> tuple[list[Case], list[Case]]:
+def _take(cases: list[Case], count: int, name: str) -> tuple[list[Case], list[Case]]:
     if not 0 < count <= len(cases):
         raise StegoError(f"--pairs is {count}, but there are {len(cases)} {name} to draw from. Ask for 1 to that many.")
     return cases[:count], cases[count:]
 
 
-def _pairs_in(source: str, part: str, *, needed: bool = True) -> list[Case]:
-    """The pairs of a folder, or of its `train` or `test` part if `make-pairs --split` made it."""
-    for folder in [locate(source) / part] + [locate(source)] * needed:
-        if (folder / "cover").is_dir() and (folder / "stego").is_dir():
-            return [Case(*pair) for pair in match_files(folder / "cover", folder / "stego")]
-    if needed:
-        raise StegoError(f"{source} is not a pairs folder. It needs cover/ and stego/, with files named alike.")
-    return []
+def _training_pairs(source: str) -> list[Case]:
+    if found := pairs.pairs_in(locate(source), "train"):
+        return [Case(*pair) for pair in found]
+    raise StegoError(
+        f"{source} is not a pairs folder. It needs cover/ and stego/ with files named alike, or 1.png and 1_stego.png."
+    )
 
 
-def _test_cases(source: str) -> list[Case]:
-    if any((locate(source) / name).is_dir() for name in ("stego", "test/stego")):
-        return _pairs_in(source, "test")
-    return list(map(Case, all_image_files([source])))
+def _named_test_cases(request: Request) -> list[Case]:
+    """The pairs of each --test folder or, where it has none, its images as covers."""
+    cases: list[Case] = []
+    for source in request.test:
+        cases += [Case(*pair) for pair in pairs.pairs_in(locate(source), "test")] or map(
+            Case, all_image_files([source])
+        )
+    return cases
 
 
-def _embed(covers: list[Case], embedder: str, seed: int, scratch: Path) -> list[Case]:
-    folder = scratch / "pairs"
+def _embed(covers: list[Case], embedder: str, seed: int, folder: Path) -> list[Case]:
     manifest = make_pairs([case.cover for case in covers], embedder, folder, seed=seed)
     if manifest["skipped"]:
         raise StegoError(f"{embedder} could not make every pair. {manifest['skipped'][0]['cause']}")
-    return _pairs_in(str(folder), "train")
+    return _training_pairs(str(folder))
 
 
-def _check_pairs(pairs: list[Case]) -> None:
-    def check(case: Case) -> None:
-        cover, stego = case.load_pair()
-        if min(cover.shape[:2]) < SMALLEST_SIDE:
-            raise StegoError(f"{case.cover} is smaller than {SMALLEST_SIDE}×{SMALLEST_SIDE}. Use larger pairs.")
-        change = absolute_difference(cover, stego)
-        if not change.any():
-            raise StegoError(f"{case.cover} and {case.stego} are identical. The stego must hold a message.")
-        if change.mean() > _LARGEST_MEAN_CHANGE:
-            raise StegoError(f"{case.cover} and {case.stego} are different pictures. Name each stego after its cover.")
+def _check_pair(case: Case) -> None:
+    cover, stego = case.load_pair()
+    check_side(case.cover, cover, SMALLEST_SIDE)
+    change = absolute_difference(cover, stego)
+    if not change.any():
+        raise MismatchError(f"{case.cover} and {case.stego} are identical. The stego must hold a message.")
+    if change.mean() > _LARGEST_MEAN_CHANGE:
+        raise MismatchError(f"{case.cover} and {case.stego} are different pictures. Name each stego after its cover.")
 
-    map_on_all_cores(check, pairs, "Checking pairs")
+
+def _is_testable(case: Case) -> bool:
+    """An unreadable test pair is skipped. A false one is refused, as scoring it would give wrong figures."""
+    try:
+        if case.stego:
+            _check_pair(case)
+    except MismatchError:
+        raise
+    except StegoError as error:
+        notices.warning("Skipped: %s", error)
+        return False
+    return True
 
 
 def _hold_out_pairs(real: list[Case]) -> tuple[list[Case], list[Case]]:
@@ -200,10 +246,11 @@ class _Sifter:
         self._thumbnails: dict[Case, NDArray[np.float64] | None] = {}
 
     def claim(self, cases: Sequence[Case]) -> None:
+        """Note that these images have a part, so that `sift` leaves out their copies."""
         self._claimed = np.vstack([self._claimed, self._readable(cases)[1]])
 
     def sift(self, cases: Sequence[Case], name: str, *, claim: bool = True) -> list[Case]:
-        """The usable cases whose source has no other part yet."""
+        """The readable cases that show none of the claimed images. With `claim`, they are then claimed too."""
         readable, thumbnails = self._readable(cases)
         norms = np.square(self._claimed).sum(axis=1)
         limit = _SAME_SOURCE_DISTANCE**2 * _THUMBNAIL_SIDE**2
@@ -213,9 +260,7 @@ class _Sifter:
             if not (norms - 2 * self._claimed @ thumbnail + thumbnail @ thumbnail < limit).any()
         ]
         if len(free) < len(readable):
-            notices.info(
-                "Left out %d %s that are also among the pairs or test images.", len(readable) - len(free), name
-            )
+            notices.info("Left out %d %s that already have another part in the run.", len(readable) - len(free), name)
         if claim:
             self.claim(free)
         return free
@@ -230,8 +275,7 @@ class _Sifter:
 def _thumbnail(case: Case) -> NDArray[np.float64] | None:
     try:
         pixels = images.load(case.cover).pixels
-        if min(pixels.shape[:2]) < SMALLEST_SIDE:
-            raise StegoError(f"{case.cover} is smaller than {SMALLEST_SIDE}×{SMALLEST_SIDE}.")
+        check_side(case.cover, pixels, SMALLEST_SIDE)
     except StegoError as error:
         notices.warning("Skipped: %s", error)
         return None

@@ -18,8 +18,14 @@ _MOST_CROPS_PER_IMAGE = 256
 _SHUFFLED_SAMPLES = 2**25
 _MOST_SHUFFLED_CROPS = 4096
 
-# Close it after use: left for the interpreter's exit, tf.data would wait forever for threads that can no longer run.
+# Close it after use: left until Python exits, a threaded stream would wait forever for its threads.
 Batches: TypeAlias = Generator[Pixels, None, None]
+
+
+def check_side(name: object, pixels: Pixels, side: int) -> None:
+    """Refuse an image that a square of this side does not fit into."""
+    if min(pixels.shape[:2]) < side:
+        raise StegoError(f"{name} is too small: it needs at least {side}×{side} pixels.")
 
 
 @dataclass
@@ -67,8 +73,7 @@ class Cropper:
             return None
         try:
             pixels = self.load(index, random)
-            if min(pixels.shape[:2]) < self.size:
-                raise StegoError(f"{self.files[index]} is smaller than {self.size}×{self.size}.")
+            check_side(self.files[index], pixels, self.size)
         except StegoError as error:
             self.skipped.add(index)
             notices.warning("Skipped: %s", error)
@@ -84,37 +89,8 @@ def _visits(file_count: int, seed: int) -> Iterator[tuple[int, int]]:
             yield int(index), int(random.integers(2**62))
 
 
-def tf_batches(
-    cropper: Cropper, batch_size: int, seed: int, *, coworkers: int, buffer: int, shard: tuple[int, int] = (1, 0)
-) -> Batches:
-    """tf.data: `coworkers` threads decode and crop, and `buffer` batches wait ready.
-
-    `shard` is the number of workers and this one's place. They deal out each epoch, so even one file serves them all.
-    """
-    import tensorflow as tf
-
-    def crops(index: tf.Tensor, visit_seed: tf.Tensor) -> tf.Tensor:
-        found = tf.numpy_function(lambda i, s: cropper.crops(int(i), int(s)), [index, visit_seed], tf.uint8)
-        return tf.ensure_shape(found, (None, *cropper.shape))
-
-    count = len(cropper.files)
-    indices = tf.data.Dataset.range(count).shuffle(count, seed=seed).repeat()
-    visits = tf.data.Dataset.zip(indices, tf.data.Dataset.random(seed=seed)).shard(*shard)
-    dataset = (
-        visits.map(crops, num_parallel_calls=coworkers)
-        .unbatch()
-        .shuffle(cropper.shuffled_crops, seed=seed)
-        .batch(batch_size, drop_remainder=True)
-        .prefetch(buffer)
-    )
-    # Nothing here is left to tune, and closing an iterator would wait up to a minute for the tuner's thread to wake.
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    yield from dataset.with_options(options)
-
-
 def array_batches(cropper: Cropper, batch_size: int, seed: int) -> Batches:
-    """The same stream in NumPy alone, for machines without TensorFlow."""
+    """Shuffled batches shaped (batch_size, *cropper.shape), made in this thread with NumPy alone."""
     random = np.random.default_rng(seed)
     stream = (crop for visit in _visits(len(cropper.files), seed) for crop in cropper.crops(*visit))
     while True:

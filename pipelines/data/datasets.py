@@ -130,12 +130,12 @@ def image_files(data: StrPath) -> list[Path]:
     return found
 
 
-def source_names(data: StrPath | Sequence[StrPath]) -> list[str]:
-    """One `DATA` argument or several, as a list."""
+def source_names(data: StrPath | Sequence[StrPath], name: str = "data") -> list[str]:
+    """One `DATA` argument or several, as a list. An error calls the argument `name`."""
     sources: list[Any] = list(data) if isinstance(data, Iterable) and not isinstance(data, str | bytes) else [data]
     for source in sources:
         if not isinstance(source, str | os.PathLike):
-            raise wrong_type("data", source, "a path or a list of paths")
+            raise wrong_type(name, source, "a path or a list of paths")
     return [os.fspath(source) for source in sources]
 
 

@@ -1,1 +1,1 @@
-"""Trained models at rest: run folders, the shipped ones, and inference without Keras."""
+"""Trained models on disk: run folders and how they are replaced, the shipped ones, and inference without Keras."""

@@ -1,7 +1,8 @@
 """Which model writes an image and which may read it: the shipped ones by id, or a user's run."""
 
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -23,16 +24,13 @@ class _Model(Protocol):
 M = TypeVar("M", bound=_Model)
 
 
-def needs_upgrade() -> StegoError:
-    return StegoError("This image was made by a newer release. Upgrade stego to read it.")
-
-
 @dataclass(frozen=True)
 class Selection(Generic[M]):
     """The shipped models, or the one in a user's run."""
 
     models: list[M]
     run: StrPath | None = None
+    earlier: Callable[[], Iterable[M]] = tuple  # The run's models from before it was resumed. They only read.
 
     def writer(self, cover: Picture) -> M:
         """The newest model that keeps a grey cover grey and a colour cover in colour."""
@@ -44,19 +42,26 @@ class Selection(Generic[M]):
 
     def readers(self, stego: Picture) -> Iterator[tuple[M, Picture]]:
         """Each model that could have made the picture, with the picture as that model sees it."""
-        for model in self.models:
+        for model in itertools.chain(self.models, self.earlier()):
             # Some lossless formats store grey as RGB, so grey models get a try at colour pictures.
             if model.channels <= stego.channels:
                 yield model, replace(stego, pixels=np.ascontiguousarray(stego.pixels[..., : model.channels]))
 
 
 class Catalogue(Generic[M]):
+    """The models of one kind. `load` makes one from a run and an id; `shipped` gives each shipped id's folder."""
+
     def __init__(self, kind: str, load: Callable[[Run, int], M], shipped: dict[int, Path]) -> None:
         self._kind, self._load = kind, load
         self.folders = shipped
 
     def select(self, run: StrPath | None = None) -> Selection[M]:
-        return self._shipped if run is None else Selection([self._load(Run.open(run, self._kind), CUSTOM_ID)], run)
+        if run is None:
+            return self._shipped
+        opened = Run.open_model(run, self._kind)
+        return Selection(
+            [self._load(opened, CUSTOM_ID)], run, lambda: (self._load(old, CUSTOM_ID) for old in opened.earlier())
+        )
 
     @functools.cached_property
     def _shipped(self) -> Selection[M]:

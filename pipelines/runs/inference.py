@@ -22,7 +22,8 @@ class Network:
 
     def __init__(self, run: run_folder.Run, name: str, channels: int | None = None) -> None:
         """`channels` is how many the run's recipe says that the output has."""
-        self._run, self._name, self._channels = run, name, channels
+        self._run, self._file, self._channels = run, run_folder.export_name(name), channels
+        self._content: bytes | None = None
         self._idle: dict[int, list[_Session]] = {}
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
@@ -41,12 +42,13 @@ class Network:
         # XNNPACK announces itself on a process's first allocation.
         with _first_load, nullcontext() if _announced.is_set() else silenced():
             try:
-                session = _Session(self._run.load_export(self._name), threads)
+                self._content = self._content or self._run.read(self._file)
+                session = _Session(self._content, threads)
                 session.resize(inputs)
             except (OSError, ValueError, RuntimeError, IndexError) as error:
-                raise run_folder.damaged(self._run.export_path(self._name)) from error
+                raise run_folder.damaged(self._run.folder / self._file) from error
             if self._channels not in (None, session.output_channels):
-                raise run_folder.damaged(self._run.export_path(self._name))
+                raise run_folder.damaged(self._run.folder / self._file)
             _announced.set()
         return session
 
@@ -84,7 +86,7 @@ class _Session:
 def map_tiles(
     function: Callable[..., NDArray[Any]], planes: Sequence[NDArray[Any]], *, radius: int, tile: int, flat: bool = False
 ) -> NDArray[np.uint8]:
-    """Apply a size-keeping function of one window per plane to whole images, in bounded memory.
+    """Apply `function` to whole images tile by tile, in bounded memory. It takes one window of each plane.
 
     Each tile is given `radius` pixels of its real surroundings, so a function that looks no further leaves no seams.
     The result has the first plane's shape or, if `flat`, no channels.

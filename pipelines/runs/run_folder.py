@@ -1,32 +1,35 @@
 """A run folder: a JSON config, weights as plain arrays, and exported networks. Nothing in it is code."""
 
-import hashlib
+import contextlib
 import io
-import json
-import shutil
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
 from pipelines.errors import StegoError
-from pipelines.io.files import StrPath, atomic_write, write_bytes
+from pipelines.io.files import StrPath, write_bytes
+from pipelines.runs import config as configs
+from pipelines.runs.config import Config, Sections
 
-VERSION = 1
-CONFIG = "config.json"
+CONFIG = configs.FILE
 WEIGHTS = "weights.npz"
 CHECKPOINT = "checkpoint.npz"
 LOG = "log.csv"
 CURVES = "curves.png"
 TENSORBOARD = "tensorboard"
+# These carry our name, so that they cannot be taken for a user's own files in the folder.
+EVENTS_SUFFIX = ".stego"
+SPLIT = "stego-split.json"
+NEXT = "stego-next"  # Where a replacement for the run trains.
+EARLIER = "stego-earlier"  # The models that the run had before each --resume, numbered from 1.
+
 MAX_FILE_BYTES = 256 * 2**20  # Also for a file of arrays once unpacked. Full SRNet's checkpoint is 55 MiB.
-_MAX_CONFIG_BYTES = 2**20
-_CHECKSUMS = "sha256"
 _UNREADABLE_ARRAYS = (
     ValueError,
     TypeError,
@@ -39,82 +42,79 @@ _UNREADABLE_ARRAYS = (
     zlib.error,
 )
 
+R = TypeVar("R")
+
 
 @dataclass(frozen=True)
 class Run:
-    """A run's folder and config: its `kind`, `recipe`, `training` settings and, once finished, `result`."""
+    """A run's folder and config. Read `config` as a dict; change it only through `update`."""
 
     folder: Path
-    config: dict[str, Any]
+    config: Config
 
     @classmethod
-    def open(cls, folder: StrPath, kind: str) -> "Run":
+    def open(cls, folder: StrPath, kind: str, *, edited: bool = False) -> "Run":
+        """The run as it stands, finished or not. `edited` accepts a config that fails its checksum."""
         path = Path(folder) / CONFIG
         if not path.is_file():
             raise StegoError(f"{folder} is not a run folder: it has no {CONFIG}. `stego train-{kind}` makes one.")
         try:
-            config = json.loads(_read(path, _MAX_CONFIG_BYTES))
-            if config["version"] > VERSION:
-                raise StegoError(f"{folder} was made by a newer release. Upgrade stego.")
-            found_kind = config["kind"]
-            config["recipe"], config["training"] = dict(config["recipe"]), dict(config["training"])
-            # Only version 0 may be without checksums.
-            if (config["version"] or _CHECKSUMS in config) and config[_CHECKSUMS][CONFIG] != _config_digest(config):
-                raise damaged(path)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise damaged(path) from error
-        if found_kind != kind:
-            raise StegoError(f"{folder} is a {found_kind} run. This needs one from `stego train-{kind}`.")
+            config = configs.from_bytes(read_file(path, configs.MAX_BYTES), folder)
+        except configs.DamagedError as error:
+            raise _unusable_config(path) from error
+        if not (edited or configs.is_unedited(config)):
+            raise damaged(path)
+        check_kind(folder, config["kind"], kind)
         return cls(Path(folder), config)
 
-    def recipe(self, recipe_type: type[Any]) -> Any:
+    @classmethod
+    def open_model(cls, folder: StrPath, kind: str) -> "Run":
+        """The finished run whose model is to be used."""
+        run = finished_replacement(Path(folder), kind) or cls.open(folder, kind)
+        if not run.finished:
+            where = " on the TensorFlow backend" if "result" in run.config else ""
+            raise StegoError(f"{folder} is not finished. Run `stego train-{kind}` with --resume{where}.")
+        return run
+
+    @property
+    def finished(self) -> bool:
+        return configs.is_finished(self.config)
+
+    def earlier(self) -> Iterator["Run"]:
+        """The models that this run had before it was resumed, newest first."""
+        root = self.folder.parent if self.folder.name == NEXT else self.folder
+        for number in range(self.config.get("earlier", 0), 0, -1):
+            folder = root / EARLIER / str(number)
+            if folder.is_dir():  # A copy of a run may leave them out.
+                yield Run.open(folder, self.config["kind"])
+
+    def recipe(self, recipe_type: type[R]) -> R:
         try:
             return recipe_type(**self.config["recipe"])
         except (TypeError, StegoError) as error:
-            raise damaged(self.folder / CONFIG) from error
+            raise _unusable_config(self.folder / CONFIG) from error
+
+    def update(self, **sections: Unpack[Sections]) -> None:
+        """Replace sections of the config, in memory until `save_config`."""
+        configs.update(self.config, **sections)
+
+    def save_config(self) -> None:
+        write_bytes(self.folder / CONFIG, configs.to_bytes(self.config))
 
     def read(self, name: str) -> bytes:
-        return _read(self.folder / name, MAX_FILE_BYTES)
-
-    def export_path(self, network: str) -> Path:
-        return self.folder / f"{network}.tflite"
-
-    def save_export(self, network: str, content: bytes) -> None:
-        """The config must be saved afterwards."""
-        write_bytes(self.export_path(network), content)
-        self.config.setdefault(_CHECKSUMS, {})[self.export_path(network).name] = _digest(content)
-
-    def load_export(self, network: str) -> bytes:
-        """LiteRT files have no checksum of their own, as arrays do, and a flipped bit would give wrong results."""
-        name = self.export_path(network).name
-        content = self.read(name)
-        if self.config.get(_CHECKSUMS, {}).get(name) not in (None, _digest(content)):
+        """A file's content, checked against its checksum if the config has one."""
+        content = read_file(self.folder / name)
+        if not configs.matches_file(self.config, name, content):
             raise damaged(self.folder / name)
         return content
 
-    def prepare_folder(self, *, clear: bool) -> None:
-        """Write the config. With `clear`, first remove what an older run left, and nothing else."""
-        # Writing through someone else's link could replace any of the user's files.
-        if link := next((path for path in self.folder.rglob("*") if path.is_symlink()), None):
-            raise StegoError(f"{link} is a link. A run that is being trained must hold only its own files.")
-        if clear and (self.folder / CONFIG).exists():
-            for path in [
-                *(self.folder / name for name in (WEIGHTS, CHECKPOINT, LOG, CURVES)),
-                *self.folder.glob("*.tflite"),
-            ]:
-                path.unlink(missing_ok=True)
-            shutil.rmtree(self.folder / TENSORBOARD, ignore_errors=True)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.save_config()
-
-    def save_config(self) -> None:
-        self.config["version"] = VERSION
-        self.config.setdefault(_CHECKSUMS, {})[CONFIG] = _config_digest(self.config)
-        write_bytes(self.folder / CONFIG, (json.dumps(self.config, indent=2) + "\n").encode())
+    def save(self, name: str, content: bytes) -> None:
+        """Write a file of the model and note its checksum, which the next `save_config` stores."""
+        write_bytes(self.folder / name, content)
+        configs.record_file(self.config, name, content)
 
     def save_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
-        with atomic_write(self.folder / name) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        self.save(name, packed(arrays))
 
     def load_arrays(self, name: str) -> dict[str, Any]:
         try:
@@ -129,7 +129,26 @@ class Run:
             raise damaged(self.folder / name) from error
 
 
-def _read(path: Path, limit: int) -> bytes:
+def finished_replacement(folder: Path, kind: str) -> Run | None:
+    """A whole replacement that has not yet been moved into `folder`. From the moment it is whole, it is the run."""
+    with contextlib.suppress(StegoError):
+        if (run := Run.open(folder / NEXT, kind)).finished:
+            return run
+    return None
+
+
+def export_name(network: str) -> str:
+    return f"{network}.tflite"
+
+
+def packed(arrays: Mapping[str, Any]) -> bytes:
+    """The content of an `.npz` file."""
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **arrays)
+    return content.getvalue()
+
+
+def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     if not path.is_file():
         raise damaged(path)
     if path.stat().st_size > limit:
@@ -137,18 +156,18 @@ def _read(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _config_digest(config: dict[str, Any]) -> str:
-    """Of the values, so that other line ends or spacing are no damage."""
-    return _digest(json.dumps({key: config[key] for key in config if key != _CHECKSUMS}, sort_keys=True).encode())
-
-
-def _too_large(path: Path, limit: int) -> StegoError:
-    return StegoError(f"{path} is over the limit of {limit // 2**20} MiB, so it is damaged or not from stego.")
+def check_kind(folder: StrPath, found: str, wanted: str) -> None:
+    if found != wanted:
+        raise StegoError(f"{folder} is a {found} run. This needs one from `stego train-{wanted}`.")
 
 
 def damaged(path: Path) -> StegoError:
     return StegoError(f"{path} is missing or damaged. Copy the run again, or finish training it with --resume.")
+
+
+def _unusable_config(path: Path) -> StegoError:
+    return StegoError(f"{path} is missing or damaged. Undo any edit, copy the run again, or train anew with --force.")
+
+
+def _too_large(path: Path, limit: int) -> StegoError:
+    return StegoError(f"{path} is over the limit of {limit // 2**20} MiB, so it is damaged or not from stego.")

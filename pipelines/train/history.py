@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from statistics import fmean
 
 from pipelines.errors import StegoError
@@ -15,12 +16,13 @@ class History:
     """Each row is the mean of the steps since the row before."""
 
     def __init__(self, run: Run, last_step: int, *, writes: bool) -> None:
-        from tensorboard.summary import Writer
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
         self._folder = run.folder
         # Rows past the checkpoint belong to steps that will be taken again.
         self.rows = _read_rows(run, last_step) if (run.folder / run_folder.LOG).exists() else []
-        self._events = Writer(str(run.folder / run_folder.TENSORBOARD)) if writes else None
+        events = str(run.folder / run_folder.TENSORBOARD)
+        self._events = EventFileWriter(events, filename_suffix=run_folder.EVENTS_SUFFIX) if writes else None
         self._pending: list[dict[str, float]] = []
 
     def add(self, logs: dict[str, float]) -> None:
@@ -33,8 +35,10 @@ class History:
         self._pending.clear()
         self.rows.append({"step": step, "seconds": seconds, **means})
         if self._events:
-            for name, value in means.items():
-                self._events.add_scalar(name, value, step)
+            from tensorboard.compat.proto.event_pb2 import Event
+
+            values = [{"tag": name, "simple_value": value} for name, value in means.items()]
+            self._events.add_event(Event(wall_time=time.time(), step=step, summary={"value": values}))
             self._events.flush()
         return means
 

@@ -8,76 +8,71 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
-from pipelines.data.batches import Batches, array_batches, tf_batches
 from pipelines.errors import StegoError
-from pipelines.runs.run_folder import Run
+from pipelines.runs import run_folder
 from pipelines.terminal import notices, progress_bar, silenced
-from pipelines.train import backend, checkpoints, replicas, stepping
+from pipelines.train import backend, checkpoints, replicas
+from pipelines.train.checkpoints import Position
 from pipelines.train.history import History
 from pipelines.train.planning import Plan
-from pipelines.train.trainer import Trainer
+from pipelines.train.trainer import Tensor, Trainer
 
 CHECKPOINT_SECONDS = 30.0
 _LOGGED_ROWS = 200
 _MOST_HELD_OUT_PIXELS = 2**19
 
 
-def train(plan: Plan[Any], build: Callable[[], Trainer], title: str) -> Run:
-    """Carry out a plan with the trainer that `build` makes, and return the finished run."""
+def train(plan: Plan[Any], build: Callable[[], Trainer], title: str) -> dict[str, Any]:
+    """Train what `build` makes, and save its weights and exports. Returns the result for `Job.finish`."""
+    run = plan.job.run
     device = backend.start() + (f", {replicas.count()} replicas" if replicas.count() > 1 else "")
     notices.info("Training %s on %s.", title, device)
-    keras.utils.set_random_seed(plan.seed)
-    with replicas.scope():
-        trainer, run = build(), plan.run
-    step, seconds = checkpoints.restore_checkpoint(trainer, run) if plan.options.resume else (0, 0.0)
-    if plan.options.resume:
-        notices.info("Resuming from step %d.", step)
-
-    def prepare() -> None:
-        run.prepare_folder(clear=not plan.options.resume)
-        if not plan.options.resume:
-            checkpoints.save_checkpoint(trainer, run, step, seconds)
-
-    def finish() -> None:
-        finished = trainer
-        if replicas.strategy():  # What is left runs on one device, which mirrored variables would not allow.
-            finished = build()
-            checkpoints.restore_checkpoint(finished, run)
-        finished.settle(loop.batches)
-        _publish(plan, finished, {"steps": loop.step, "seconds": round(loop.seconds, 1), "device": device})
-
-    replicas.on_chief(prepare)
-    loop = _Loop(plan, trainer, step, seconds)
-    with closing(loop.batches):
-        loop.run()
-        replicas.on_chief(finish)
-    return Run.open(run.folder, run.config["kind"])
+    if plan.job.options.seed is not None and backend.gpu_name() is not None:
+        notices.warning("On a GPU, --seed fixes the data and the start, but the weights still differ between runs.")
+    with backend.running():
+        keras.utils.set_random_seed(plan.seed)
+        with replicas.scope():
+            trainer = build()
+        loop = _Loop(plan, trainer, _starting_position(plan, trainer))
+        with closing(loop.batches):
+            loop.run()
+            result = {"steps": loop.step, "seconds": round(loop.seconds, 1), "device": device}
+            if replicas.is_chief():
+                if replicas.strategy():  # What is left runs on one device, which mirrored variables would not allow.
+                    trainer = build()
+                    checkpoints.restore_checkpoint(trainer, run)
+                trainer.settle(loop.batches)
+                result |= _assess(plan, trainer)
+                _save_model(plan, trainer)
+    return result
 
 
-def _publish(plan: Plan[Any], trainer: Trainer, result: dict[str, Any]) -> None:
-    run = plan.run
-    result |= _assess(plan, trainer)
+def _starting_position(plan: Plan[Any], trainer: Trainer) -> Position:
+    job = plan.job
+    if not (job.stored and job.has_checkpoint):
+        if replicas.is_chief():
+            checkpoints.save_checkpoint(trainer, job.run, Position(0, 0.0, 0.0))
+        return Position(0, 0.0, 0.0)
+    found = checkpoints.restore_checkpoint(trainer, job.run)
+    notices.info("Resuming from step %d.", found.step)
+    # A checkpoint without its progress was made under the budget that the run was found with.
+    earlier = plan.spent(found.step, found.seconds, job.stored.config["training"])
+    return found._replace(progress=found.progress or min(earlier, 1))
+
+
+def _save_model(plan: Plan[Any], trainer: Trainer) -> None:
+    run = plan.job.run
     if skipped := sum(len(cropper.skipped) for cropper in (plan.training, plan.held_out) if cropper):
         notices.warning("Files skipped: %d.", skipped)
     checkpoints.save_weights(trainer, run)
-    for name, model in trainer.exports().items():
-        if backend.on_tensorflow():
-            run.save_export(name, backend.export(model))
-        else:
-            run.export_path(name).unlink(missing_ok=True)
-            notices.warning("To export the %s network, run this with --resume on the TensorFlow backend.", name)
-    run.config["result"] = result
-    run.save_config()
-
-
-def _batches(plan: Plan[Any], seed: int) -> Batches:
-    size, options = plan.recipe.batch_size, plan.options
-    if not backend.on_tensorflow():
-        return array_batches(plan.training, size, seed)
-    return tf_batches(
-        plan.training, size, seed, coworkers=options.coworkers, buffer=options.buffer, shard=replicas.shard()
-    )
+    if backend.current().CAN_EXPORT:
+        for name, model in trainer.exports().items():
+            run.save(run_folder.export_name(name), backend.current().export(model))
+    else:
+        run.update(exported=False)
+        notices.warning("To export the networks, run this with --resume on the TensorFlow backend.")
 
 
 def _assess(plan: Plan[Any], trainer: Trainer) -> dict[str, float]:
@@ -87,27 +82,36 @@ def _assess(plan: Plan[Any], trainer: Trainer) -> dict[str, float]:
         return {}
     found = [cropper.crops(index, seed=index) for index in range(len(cropper.files))]
     if sum(map(len, found)) < 2:
-        notices.info("There are too few images to hold any out, so the run has no scores.")
+        notices.info("Too few images were held out, so the run has no scores.")
         return {}
     crops = np.random.default_rng(0).permutation(np.concatenate(found))[: _MOST_HELD_OUT_PIXELS // cropper.size**2]
     return {f"held_out_{name}": round(value, 5) for name, value in trainer.assess(crops).items()}
 
 
 class _Loop:
-    def __init__(self, plan: Plan[Any], trainer: Trainer, step: int, seconds: float) -> None:
-        self.plan, self.trainer, self.step, self.seconds = plan, trainer, step, seconds
-        self.history = History(plan.run, step, writes=replicas.is_chief())
-        self.saved_step, self.saved_seconds = step, seconds
+    def __init__(self, plan: Plan[Any], trainer: Trainer, start: Position) -> None:
+        self.plan, self.trainer, self.step, self.seconds = plan, trainer, start.step, start.seconds
+        self.start = self.saved = start
+        self.history = History(plan.job.run, start.step, writes=replicas.is_chief())
         # A resumed run must not replay the batches that it began with.
-        self.batches = _batches(plan, plan.seed + step)
+        seed = plan.seed + start.step
+        self.batches = backend.current().batches(plan.training, plan.recipe.batch_size, seed, plan.job.options)
+        self._log_names: list[str] = []
+        self._compiled = backend.current().compiled(self._on_replica, xla=trainer.prefers_xla)
+
+    @property
+    def spent(self) -> float:
+        return self.plan.spent(self.step, self.seconds)
 
     @property
     def progress(self) -> float:
-        return self.plan.progress(self.step, self.seconds)
+        """What the loss schedules follow. A longer budget lowers `spent`, but does not take this back."""
+        return min(max(self.spent, self.start.progress), 1)
 
     def run(self) -> None:
         try:
-            self._take_steps()
+            with replicas.stop_requests() as stop_requested:
+                self._take_steps(stop_requested)
         except KeyboardInterrupt:
             self._save()
             notices.warning("Stopped at step %d. Pass --resume to go on.", self.step)
@@ -117,43 +121,60 @@ class _Loop:
         finally:
             self.history.close()
 
-    def _take_steps(self) -> None:
-        train_step = stepping.make_step(self.trainer)
-        started, row = None, int(self.progress * _LOGGED_ROWS)
+    def _take_steps(self, stop_requested: Callable[[], bool]) -> None:
+        started, row = None, int(self.spent * _LOGGED_ROWS)
         with progress_bar() as bar:
             task = bar.add_task("Training", total=1, detail="")
-            while self.progress < 1:
-                batch, waited = _timed(lambda: stepping.next_batch(self.batches))
+            while self.spent < 1:
+                batch, waited = _timed(lambda: replicas.next_batch(self.batches))
                 if started is None:
                     # The first call compiles. XLA says so, and the wait would use up a short budget.
                     with silenced():
-                        scalars, seconds = train_step(batch, self.progress, self.seconds)
+                        scalars, seconds, stop = self._step(batch, self.seconds, stop_requested())
                     started = time.monotonic() - self.seconds
                 else:
-                    scalars, seconds = train_step(batch, self.progress, time.monotonic() - started)
+                    scalars, seconds, stop = self._step(batch, time.monotonic() - started, stop_requested())
                 if not all(map(math.isfinite, scalars.values())):
                     raise self._diverged()
                 self.history.add({**scalars, "input_wait_ms": 1000 * waited})
                 self.step, self.seconds = self.step + 1, seconds
-                if int(self.progress * _LOGGED_ROWS) > row:
-                    row = int(self.progress * _LOGGED_ROWS)
+                if stop:
+                    raise KeyboardInterrupt
+                if int(self.spent * _LOGGED_ROWS) > row:
+                    row = int(self.spent * _LOGGED_ROWS)
                     means = self.history.end_row(self.step, self.seconds)
                     detail = "  ".join(f"{name} {means[name]:.3g}" for name in self.trainer.headline)
-                    bar.update(task, completed=self.progress, detail=f"step {self.step}  {detail}")
-                if self.seconds - self.saved_seconds > CHECKPOINT_SECONDS:
+                    bar.update(task, completed=self.spent, detail=f"step {self.step}  {detail}")
+                if self.seconds - self.saved.seconds > CHECKPOINT_SECONDS:
                     self._save()
+
+    def _step(self, batch: Tensor, seconds: float, stop: bool) -> tuple[dict[str, float], float, bool]:
+        """Train on one batch. Returns the logs, the workers' mean clock, and whether any of them wants to stop."""
+        state = np.array([self.progress, self.progress - self.spent, seconds, stop], np.float32)
+        with replicas.together():
+            *values, seconds, stops = ops.convert_to_numpy(self._compiled(batch, ops.convert_to_tensor(state))).tolist()
+        return dict(zip(self._log_names, values, strict=True)), seconds, stops > 0
+
+    def _on_replica(self, batch: Tensor, state: Tensor) -> Tensor:
+        self.trainer.progress.assign(state[0])
+        self.trainer.rate_lag.assign(state[1])
+        logs = self.trainer.train_step(batch)
+        self._log_names[:] = logs
+        # One tensor, so that a step costs one exchange and one copy from the device.
+        return ops.stack([*logs.values(), state[2], state[3]])
 
     def _save(self) -> None:
         self.history.end_row(self.step, self.seconds)
+        position = Position(self.step, self.seconds, self.progress)
         if replicas.is_chief():
-            if not checkpoints.save_checkpoint(self.trainer, self.plan.run, self.step, self.seconds):
+            if not checkpoints.save_checkpoint(self.trainer, self.plan.job.run, position):
                 raise self._diverged()
             self.history.save()
-        self.saved_step, self.saved_seconds = self.step, self.seconds
+        self.saved = position
 
     def _diverged(self) -> StegoError:
         return StegoError(
-            f"Training diverged at step {self.step + 1}. The checkpoint from step {self.saved_step} is intact: "
+            f"Training diverged at step {self.step + 1}. The checkpoint from step {self.saved.step} is intact: "
             "pass --resume to go on from it, or start again with another --seed."
         )
 

@@ -1,4 +1,4 @@
-"""The base of every model's training logic, written once for Keras's TensorFlow and PyTorch backends."""
+"""The base of every model's training logic, written once for every Keras backend."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 import keras
 from keras import ops
 
-from pipelines.train import replicas
+from pipelines.train import backend, replicas
 
 Tensor: TypeAlias = Any
 Logs: TypeAlias = dict[str, Tensor]
 
 
 class _ReplicaSeeds(keras.random.SeedGenerator):
-    """Its state is mirrored, so a plain generator would give every replica the same numbers."""
+    """Gives each replica its own random numbers. A plain generator's state is the same on all of them."""
 
     def next(self, ordered: bool = True) -> Tensor:
         seed = super().next(ordered)
@@ -22,7 +22,7 @@ class _ReplicaSeeds(keras.random.SeedGenerator):
 
 
 class Trainer(keras.Model):
-    """Holds named networks and their optimisers. Subclasses write `train_step`; the runner drives it."""
+    """Holds named networks and their optimisers. Subclasses write `train_step`; the loop drives it."""
 
     # XLA helps some models and slows others: `benchmarks.training_speed` tells which.
     prefers_xla = False
@@ -34,8 +34,10 @@ class Trainer(keras.Model):
         self.networks = networks
         self.optimizers: list[keras.Optimizer] = []
         self.random = _ReplicaSeeds(seed)
-        # The share of the budget spent, so that schedules work for budgets in steps and in minutes alike.
+        # From 0 to 1 over the budget, so that schedules work for budgets in steps and in minutes alike.
         self.progress = self.add_weight(shape=(), initializer="zeros", trainable=False, name="progress")
+        # A longer budget never lowers `progress`. Learning rates go back by this much, or they would stay at zero.
+        self.rate_lag = self.add_weight(shape=(), initializer="zeros", trainable=False, name="rate_lag")
         self.built = True
 
     def train_step(self, batch: Tensor) -> Logs:
@@ -62,11 +64,14 @@ class Trainer(keras.Model):
         kind: Any = keras.optimizers.Adam,
         **options: Any,
     ) -> keras.Optimizer:
-        """An optimiser for these networks. With `decay`, its rate warms up and then follows a cosine to zero."""
+        """An optimiser for these networks.
+
+        With `decay`, its rate at the share t of the budget is `rate · min(0.05 + 50t, 1) · (1 + cos πt) / 2`.
+        """
 
         def scheduled() -> Tensor:
-            warm_up = ops.minimum(0.05 + 50 * self.progress, 1.0)
-            return rate * warm_up * (1 + ops.cos(math.pi * self.progress)) / 2
+            spent = self.progress - self.rate_lag
+            return rate * ops.minimum(0.05 + 50 * spent, 1.0) * (1 + ops.cos(math.pi * spent)) / 2
 
         optimizer = kind(scheduled if decay else rate, **options)
         optimizer.build([weight for network in networks for weight in network.trainable_variables])
@@ -90,20 +95,7 @@ def minimize(
 ) -> Logs:
     """Take one step down `objective`, which returns the loss and the scalars to log."""
     weights = [weight for network in networks for weight in network.trainable_variables]
-    if keras.backend.backend() == "torch":
-        import torch
-
-        loss, logs = objective()
-        gradients = torch.autograd.grad(loss, [weight.value for weight in weights])
-        with torch.no_grad():
-            optimizer.apply(gradients, weights)
-    else:
-        import tensorflow as tf
-
-        with tf.GradientTape() as tape:
-            loss, logs = objective()
-        optimizer.apply(tape.gradient(loss, weights), weights)
-    return logs
+    return backend.current().descend(optimizer, weights, objective)
 
 
 def psnr(mean_squared_error: Tensor) -> Tensor:
@@ -112,5 +104,5 @@ def psnr(mean_squared_error: Tensor) -> Tensor:
 
 
 def trim(images: Tensor, border: int) -> Tensor:
-    """Drop what valid convolutions of this radius consume."""
+    """Cut `border` pixels from each side of (batch, height, width, channels), as unpadded convolutions do."""
     return images[:, border:-border, border:-border] if border else images

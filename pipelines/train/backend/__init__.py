@@ -1,54 +1,116 @@
-"""Starting Keras quietly, and the few things that differ between its backends."""
+"""Starting Keras, and all that differs between its backends: one module for each, with the same functions."""
 
 import contextlib
 import functools
-import io
+import importlib
+import importlib.util
 import os
-import tempfile
-import warnings
-from pathlib import Path
-from typing import TYPE_CHECKING
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, cast
 
+from pipelines.data.batches import Batches, Cropper
+from pipelines.errors import StegoError
 from pipelines.parallel import core_count
 from pipelines.terminal import silenced
+from pipelines.train.options import TrainingOptions
 
-if TYPE_CHECKING:
-    import keras
+_VARIABLE = "KERAS_BACKEND"
+# In order of preference, each with the least caps on data and on address space under which it can train, in MiB.
+_BACKENDS = {"tensorflow": (512, 2048), "torch": (448, 1152)}
+_SETTINGS = {"floatx": "float32", "epsilon": 1e-7, "image_data_format": "channels_last", "dtype_policy": "float32"}
+
+
+class Backend(Protocol):
+    CAN_EXPORT: bool
+
+    def gpu_name(self) -> str | None:
+        """The first GPU's name, or None without one."""
+
+    def batches(self, cropper: Cropper, size: int, seed: int, options: TrainingOptions) -> Batches:
+        """This worker's endless stream of batches."""
+
+    def descend(self, optimizer: Any, weights: Sequence[Any], objective: Callable[[], tuple[Any, Any]]) -> Any:
+        """Apply the gradient of the first thing that `objective` returns, and return the second."""
+
+    def compiled(self, step: Callable[..., Any], *, xla: bool) -> Callable[..., Any]:
+        """`step` as it runs fastest. On several replicas it returns their mean."""
+
+    def export(self, model: Any) -> bytes:
+        """A LiteRT file with built-in operators only, and with batch, height and width left free."""
+
+    def is_out_of_memory(self, error: Exception) -> bool: ...
 
 
 @functools.cache
-def start() -> str:
-    """Import Keras without its backend's start-up noise, and describe the device that will train."""
+def current() -> Backend:
+    """Import Keras, without its backend's start-up noise, and return that backend's module."""
+    name = sys.modules["keras"].backend.backend() if "keras" in sys.modules else os.environ.get(_VARIABLE)
+    # The backend in a user's keras.json is meant for other programs, and is passed over.
+    name = name or next(filter(importlib.util.find_spec, _BACKENDS), "tensorflow")
+    if name not in _BACKENDS:
+        raise StegoError(f"Training cannot use Keras's {name} backend. Set {_VARIABLE} to {' or '.join(_BACKENDS)}.")
+    if not importlib.util.find_spec(name):
+        raise StegoError(f"Training needs {name}, which is not installed. Install it, or change {_VARIABLE}.")
+    _check_memory_caps(name)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # TensorFlow would take all of every GPU's memory.
+    unset = not os.environ.get(_VARIABLE)
+    os.environ[_VARIABLE] = name
+    try:
+        with silenced():
+            importlib.import_module("keras")
+            return cast(Backend, importlib.import_module(f"{__name__}.on_{name}"))
+    except ValueError as error:
+        raise StegoError(f"Keras cannot start. Mend or remove its keras.json: {error}") from error
+    finally:
+        if unset:
+            del os.environ[_VARIABLE]
+
+
+@functools.cache
+def gpu_name() -> str | None:
     with silenced():
-        import keras
+        return current().gpu_name()
 
-        if on_tensorflow():
-            import tensorflow as tf
 
-            tf.get_logger().setLevel("ERROR")
-            gpus = tf.config.list_physical_devices("GPU")
-            gpu = tf.config.experimental.get_device_details(gpus[0]).get("device_name", "") if gpus else None
-        else:
-            import torch
+def start() -> str:
+    """Import Keras, and describe the device that will train."""
+    device = f"CPU (cores: {core_count()})" if gpu_name() is None else f"GPU ({gpu_name()})"
+    import keras
 
-            gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    device = f"CPU (cores: {core_count()})" if gpu is None else f"GPU ({gpu})"
     return f"{device}, Keras {keras.__version__} on {keras.backend.backend()}"
 
 
-def on_tensorflow() -> bool:
-    import keras
+@contextlib.contextmanager
+def running() -> Iterator[None]:
+    """Keras as the networks expect it, whatever the user has set, and with a lack of memory as a plain error."""
+    backend = current()
+    from keras import config
 
-    return bool(keras.backend.backend() == "tensorflow")
+    theirs = {name: getattr(config, name)() for name in _SETTINGS}
+    try:
+        for name, value in _SETTINGS.items():
+            getattr(config, f"set_{name}")(value)
+        yield
+    except Exception as error:
+        if isinstance(error, MemoryError) or backend.is_out_of_memory(error):
+            raise StegoError("Out of memory while training. Pass --resume with a smaller --batch-size.") from error
+        raise
+    finally:
+        for name, value in theirs.items():
+            getattr(config, f"set_{name}")(value)
 
 
-def export(model: "keras.Model") -> bytes:
-    """A LiteRT file with built-in operators only, and with batch, height and width left free."""
-    import tensorflow as tf
+def _check_memory_caps(name: str) -> None:
+    """Under a low `ulimit`, native libraries end the process or blame a missing file while they load."""
+    if sys.platform == "win32":
+        return
+    import resource
 
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, "network.tflite")
-        with silenced(), contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            model.export(draft, format="litert", target_spec={"supported_ops": [tf.lite.OpsSet.TFLITE_BUILTINS]})
-        return draft.read_bytes()
+    for flag, limit, least in zip("dv", (resource.RLIMIT_DATA, resource.RLIMIT_AS), _BACKENDS[name], strict=True):
+        cap = resource.getrlimit(limit)[0] // 2**20
+        if 0 <= cap < least:
+            raise StegoError(
+                f"Out of memory: `ulimit -{flag}` allows {cap} MiB, and training needs over {least}. Raise the limit."
+            )

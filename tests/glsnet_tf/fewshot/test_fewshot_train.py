@@ -12,16 +12,16 @@ from PIL import Image
 import glsnet_tf
 from ganash_tf import StegoError, TrainingOptions
 from glsnet_tf.fewshot import recipes
-from glsnet_tf.fewshot.split import Request, gather
+from glsnet_tf.fewshot.split import Request, draw, restore, with_stegos
 from pipelines.io import images
-from pipelines.runs.run_folder import WEIGHTS
+from pipelines.runs.run_folder import WEIGHTS, Run
 
 
-def study(*, pairs=None, sources=(), embedder=None, covers=(), test=(), generates=True):
+def split_of(*, pairs=None, sources=(), embedder=None, covers=(), test=(), generates=True):
     request = Request(pairs, list(map(str, sources)), embedder, list(map(str, covers)), list(map(str, test)))
     scratch = Path(f"scratch{len(list(Path().glob('scratch*')))}")
     scratch.mkdir()
-    return gather(request, generates=generates, seed=0, scratch=scratch)
+    return with_stegos(draw(request, generates=generates, seed=0, scratch=scratch), embedder, 0, scratch)
 
 
 @pytest.fixture
@@ -45,13 +45,15 @@ def test_the_bare_command_learns_from_samples_and_its_run_detects(small):
     assert (dirty.stego, colour.familiar) == (True, False)
 
 
-def test_only_the_chosen_pairs_inform_the_run(pairs, photos):
+def test_only_the_chosen_pairs_inform_the_run(pairs, photos, caplog):
     """Spoiling every other stego changes the test figures, and nothing else."""
-    chosen = {case.stego.name for case in study(pairs=2, sources=[pairs], covers=[photos]).real}
+    chosen = {case.stego.name for case in split_of(pairs=2, sources=[pairs], covers=[photos]).real}
     shutil.copytree(pairs, "spoilt")
     for path in Path("spoilt/stego").iterdir():
         if path.name not in chosen:
-            shutil.copy(Path("spoilt/cover", path.name), path)
+            nearly_clean = np.array(Image.open(Path("spoilt/cover", path.name)))
+            nearly_clean[0, 0] ^= 1
+            Image.fromarray(nearly_clean).save(path)
     first, second = (
         glsnet_tf.train(
             f"{source}-run", pairs=2, source=source, covers=photos, options=TrainingOptions(steps=12, seed=0)
@@ -64,6 +66,8 @@ def test_only_the_chosen_pairs_inform_the_run(pairs, photos):
     assert first.config["calibration"] == second.config["calibration"]
     assert (second.config["result"]["accuracy"], second.config["result"]["learned"]) == (0.5, False)
     assert "did not learn" in glsnet_tf.summary(second)
+    glsnet_tf.detect(photos / "00.png", model=second.folder)
+    assert "spoilt-run did not learn" in caplog.text
 
 
 def test_colour_pairs_of_mixed_sizes_without_test_pairs_are_labelled_generated_and_resume(photo, photos):
@@ -76,6 +80,8 @@ def test_colour_pairs_of_mixed_sizes_without_test_pairs_are_labelled_generated_a
     assert (run.config["recipe"]["channels"], result["real_pairs"], result["accuracy"]) == (3, 2, None)
     assert 0 <= result["generated_accuracy"] <= 1
     assert "not real accuracy" in glsnet_tf.summary(run)
+    assert not result["learned"]
+    assert "Use it" not in glsnet_tf.summary(run)
 
     generator = Path("glsnet-run/generator", WEIGHTS).read_bytes()
     assert glsnet_tf.train(options=TrainingOptions(steps=5, resume=True)).config["result"]["steps"] == 5
@@ -105,7 +111,7 @@ def test_no_source_image_plays_two_parts(photos, pairs, own_pairs):
     for path in sorted(photos.iterdir())[:4]:
         Image.open(path).resize((80, 80)).save(f"copies/{path.stem}.jpg", quality=90)
     given = {"sources": [pairs]} if own_pairs else {"embedder": "lsb"}
-    found = study(pairs=3, covers=[photos], test=["copies"], **given)
+    found = split_of(pairs=3, covers=[photos], test=["copies"], **given)
     names = [case.cover.stem for case in found.real + found.pool + found.validation + found.test]
     assert len(found.real) == 3
     assert len(names) == len(set(names)) > 20
@@ -113,7 +119,7 @@ def test_no_source_image_plays_two_parts(photos, pairs, own_pairs):
 
 def test_a_split_pairs_folder_keeps_its_test_part(photos):
     glsnet_tf.make_pairs(photos, "lsb", "split", count=9, split=4)
-    found = study(sources=["split"], generates=False)
+    found = split_of(sources=["split"], generates=False)
     assert [case.cover.parts[1] for case in found.real + found.test] == ["train"] * 4 + ["test"] * 5
 
 
@@ -125,18 +131,66 @@ def test_a_split_pairs_folder_keeps_its_test_part(photos):
         (lambda cover: cover[1:], "differ in size"),
     ],
 )
-def test_bad_pairs_are_refused_with_the_cause(pairs, photos, spoil, cause):
+@pytest.mark.parametrize("option", ["source", "test"])
+def test_bad_pairs_are_refused_with_the_cause(pairs, photos, spoil, cause, option):
     for path in Path("pairs/cover").iterdir():
         Image.fromarray(spoil(images.load(path).to_array())).save(f"pairs/stego/{path.name}")
     with pytest.raises(StegoError, match=cause):
-        glsnet_tf.train(source=pairs, covers=photos)
+        glsnet_tf.train(**{option: pairs}, covers=photos, pairs=1)
     assert not Path("glsnet-run").exists()
 
 
 def test_too_little_data_is_refused(pairs, photos):
     with pytest.raises(StegoError, match="there are 8 pairs"):
-        study(pairs=9, sources=[pairs], covers=[photos])
+        split_of(pairs=9, sources=[pairs], covers=[photos])
     with pytest.raises(StegoError, match="covers are left"):
-        study(pairs=20, embedder="lsb", covers=[photos])
+        split_of(pairs=20, embedder="lsb", covers=[photos])
     with pytest.raises(StegoError, match="not a pairs folder"):
-        study(sources=[photos])
+        split_of(sources=[photos])
+
+
+def test_a_resumed_run_keeps_its_split_and_its_model_until_the_new_one_is_whole(photos, photo, monkeypatch):
+    shutil.copytree(photos, "covers")
+    seen, real_score = [], glsnet_tf.fewshot.scoring.score
+
+    def score(run, fitted, split, synthesiser):
+        seen.append([[case.cover.name for case in part] for part in (split.real, split.pool, split.test)])
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+        return real_score(run, fitted, split, synthesiser)
+
+    monkeypatch.setattr("glsnet_tf.fewshot.scoring.score", score)
+    glsnet_tf.train("run", pairs=2, embedder="lsb", covers="covers", options=TrainingOptions(steps=2, batch_size=4))
+    before = glsnet_tf.detect(photos / "00.png", model="run")
+    Image.fromarray(photo[::4, ::4]).save("covers/0-added.png")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with pytest.raises(KeyboardInterrupt):
+        glsnet_tf.train("../run", options=TrainingOptions(steps=4, resume=True))
+    assert glsnet_tf.detect(photos / "00.png", model="../run") == before
+
+    # Of the images that --test names now, only those count that training never saw.
+    run = glsnet_tf.train("../run", test="../covers", options=TrainingOptions(resume=True))
+    assert seen[1] == seen[0]
+    assert (seen[2][:2], set(seen[2][2])) == (seen[0][:2], {*seen[0][2], "0-added.png"})
+    assert (run.folder, run.config["result"]["steps"], run.config["recipe"]["batch_size"]) == (Path("../run"), 4, 4)
+    assert not Path("../run/stego-next").exists()
+
+
+def test_a_split_of_sample_photos_is_found_again(pairs):
+    request, (first, second) = Request(None, [pairs], None, [], []), (Path("first"), Path("second"))
+    first.mkdir()
+    second.mkdir()
+    drawn = draw(request, generates=True, seed=0, scratch=first)
+    found = restore(drawn.stored(), request, second)
+    assert (found.real, found.test) == (drawn.real, drawn.test)
+    assert [case.cover.read_bytes() for case in found.pool] == [case.cover.read_bytes() for case in drawn.pool]
+
+
+def test_a_stored_run_that_never_met_real_stegos_is_not_recommended(small, caplog):
+    folder = Path(__file__).parents[2] / "vectors" / "runs" / "glsnet"
+    assert "Use it" not in glsnet_tf.summary(Run.open(folder, "glsnet"))
+    glsnet_tf.detect(small)
+    assert not caplog.text
+    glsnet_tf.detect(small, model=folder)
+    assert "never tested on unseen real stegos" in caplog.text

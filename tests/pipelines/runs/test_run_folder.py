@@ -16,7 +16,7 @@ import glsnet_tf
 from ganash_tf import StegoError, TrainingOptions
 from ganash_tf.shipped import SHIPPED_FOLDER
 from glsnet_tf.analysis.detection import SHIPPED
-from pipelines.runs import run_folder
+from pipelines.runs import config, run_folder
 from pipelines.runs.run_folder import Run
 
 SOURCES = {"ganash": SHIPPED_FOLDER / "colour", "baluja": SHIPPED_FOLDER / "baluja-colour", "glsnet": SHIPPED[3]}
@@ -78,7 +78,7 @@ def test_impossible_values_are_damage_even_with_a_right_checksum(small, kind, se
 
 
 def test_a_newer_run_asks_for_an_upgrade():
-    Path(run_folder.CONFIG).write_text(json.dumps({"version": run_folder.VERSION + 1}))
+    Path(run_folder.CONFIG).write_text(json.dumps({"version": config.VERSION + 1}))
     with pytest.raises(StegoError, match="Upgrade"):
         Run.open(".", "ganash")
 
@@ -119,7 +119,7 @@ def test_oversized_files_are_refused_under_a_memory_cap(cover, name):
 
 
 def test_a_pipe_in_place_of_a_file_does_not_hang(small):
-    path = copy_of("ganash").export_path("decoder")
+    path = copy_of("ganash").folder / "decoder.tflite"
     path.unlink()
     os.mkfifo(path)
     with pytest.raises(StegoError, match="damaged"):

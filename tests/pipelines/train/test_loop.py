@@ -22,6 +22,7 @@ from ganash_tf.gan.recipes import MIXES, make_recipe
 from ganash_tf.gan.train import build_trainer
 from pipelines.data import batches
 from pipelines.runs.run_folder import CHECKPOINT, WEIGHTS, Run
+from pipelines.train import backend
 
 
 def log_of(folder):
@@ -51,7 +52,7 @@ def test_a_run_folder_holds_plain_data(grey_run):
     folder = grey_run[0]
     assert {path.name for path in folder.iterdir()} == {
         *("config.json", "weights.npz", "checkpoint.npz", "encoder.tflite", "decoder.tflite"),
-        *("log.csv", "curves.png", "tensorboard"),
+        *("stego-split.json", "log.csv", "curves.png", "tensorboard"),
     }
     assert {name.split("/")[0] for name in np.load(folder / WEIGHTS)} == {"encoder", "decoder", "critic"}
     assert b"wrong_bits" in next((folder / "tensorboard").iterdir()).read_bytes()
@@ -64,7 +65,8 @@ def test_runs_are_not_lost_or_mixed_up(grey_run, photos, cover):
     assert "started with depth 2" in refused("train-ganash", "-o", "run", "--resume", "--depth", 1)
     assert "is a ganash run" in refused("train-baluja", "--data", photos, "-o", "run", "--force")
     assert "not a run" in refused("train-ganash", "--data", photos, "-o", ".", "--force")
-    assert "no images" in refused("train-ganash", "--data", "run/tensorboard", "-o", "run", "--force")
+    Path("empty").mkdir()
+    assert "no images" in refused("train-ganash", "--data", "empty", "-o", "run", "--force")
     Path("run/decoder.tflite").write_bytes(b"junk")
     assert "damaged" in refused("decode", "--image", cover, "--model", "run")
     Path("run/config.json").write_text("[]")
@@ -169,14 +171,14 @@ def test_baluja_paper_preset_has_the_originals_size():
 def test_divergence_keeps_the_last_good_checkpoint(tiny_baluja, photos, monkeypatch):
     from pipelines.train import loop
 
-    real = loop._batches
+    real = backend.current().batches
 
-    def poisoned(plan, seed):
-        for step, batch in enumerate(real(plan, seed)):
+    def poisoned(*arguments):
+        for step, batch in enumerate(real(*arguments)):
             yield np.asarray(batch, np.float32) * (np.nan if step == 5 else 1)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "_batches", poisoned)
+        patch.setattr(backend.current(), "batches", poisoned)
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         with pytest.raises(StegoError, match=r"diverged at step 6.* step 5 is intact"):
             ganash_tf.train_baluja(photos, "run", options=TrainingOptions(steps=10))
@@ -213,7 +215,7 @@ def test_untidy_folders_train_and_name_what_they_skip(small, caplog, source):
     if source == "arrays":
         stream = batches.array_batches(cropper, 64, 0)
     else:
-        stream = batches.tf_batches(cropper, 64, 0, coworkers=2, buffer=2)
+        stream = backend.current().batches(cropper, 64, 0, TrainingOptions(coworkers=2, buffer=2))
     batch = np.asarray(next(stream))
     assert (batch.shape, set(np.unique(batch))) == ((64, 12, 12, 3), {10, 20})
     assert len(cropper.skipped) == 2

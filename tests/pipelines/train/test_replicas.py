@@ -28,7 +28,6 @@ from ganash_tf.baluja import recipes
 from pipelines.io import files
 from pipelines.train import replicas
 from pipelines.train import loop
-from pipelines.train import stepping
 
 recipes.PRESETS["default"] = dataclasses.replace(recipes.PRESETS["default"], width=8, crop=16)
 loop.CHECKPOINT_SECONDS = 0.3
@@ -45,7 +44,7 @@ def run_and_record(loop):
     report["stages"].append({
         "weights": digests(tf.concat([tf.reshape(part, [-1]) for part in parts], 0) for parts in weights),
         "draws": digests(local(strategy.run(tf.function(lambda: trainer.uniform(8))))),
-        "batches": digests(local(stepping.next_batch(loop.batches))),
+        "batches": digests(local(replicas.next_batch(loop.batches))),
         "losses": [row["loss"] for row in loop.history.rows],
     })
 
