@@ -81,7 +81,7 @@ def difference(first: Pixels, second: Pixels) -> Difference:
         similarity = _ssim_total(a, b, errors, products)
         # The rows past the strip's own are there only for SSIM's windows.
         a, b, errors, products = a[:rows], b[:rows], errors[:rows], products[:rows]
-        sums = map(_total, (errors, a, b, np.square(a, dtype=np.uint16), products))
+        sums = _total(errors), _total(a), _total(b), _total(np.square(a, dtype=np.uint16)), _total(products)
         return [int(np.count_nonzero(errors)), *sums], _worst_tile_error(errors), similarity
 
     sums, worst, similarities = zip(*_on_strips(measure, first, second, overlap=_SSIM_WINDOW - 1), strict=True)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 
 import numpy as np
@@ -36,6 +37,23 @@ def test_equal_and_flat_images(cover):
     assert (found.psnr, math.isnan(found.ssim), math.isnan(found.correlation)) == (math.inf, True, True)
     line = json.loads(stego("compare", "--cover", cover, "--stego", cover, "--json").stdout)
     assert (line["mse"], line["psnr"], line["ssim"]) == (0, None, 1)
+
+
+def test_changes_in_alpha_count(small):
+    cover = np.dstack([small, np.full(small.shape[:2], 255, np.uint8)])
+    other = cover.copy()
+    other[:48, :, 3] = 254
+    assert compare(cover, small)[0].difference.changed == 0
+    assert compare(cover, other, plot="alpha.png")[0].difference.changed == 1 / 8
+    assert compare(small, other)[0].difference.changed == 1 / 8
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # A missing glyph.
+def test_a_plot_takes_any_file_name(cover):
+    name = os.fsdecode(b"caf\xe9 $\\bad$ " + "写真.png".encode())
+    shutil.copy(cover, name)
+    compare(cover, name, plot="plot.png")
+    assert Image.open("plot.png").width > 1000
 
 
 def test_folders_are_matched_by_stem(photos):

@@ -1,5 +1,6 @@
 """Outputs appear whole or not at all."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -52,3 +53,32 @@ def test_without_nameless_files_a_hidden_draft_serves(monkeypatch):
         (draft,) = Path().iterdir()
         assert (draft.name[0], draft.stat().st_mode & 0o077) == (".", 0)
     assert (os.listdir(), Path("out").read_bytes()) == (["out"], b"secret")
+
+
+def refuse(*_, **__):
+    raise PermissionError(errno.EPERM, "Operation not permitted")
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+def test_a_file_that_appeared_meanwhile_is_kept(monkeypatch, hard_links):
+    if not hard_links:
+        monkeypatch.setattr(os, "link", refuse)
+    with pytest.raises(StegoError, match="already exists"), atomic_write("out", replace=False) as file:
+        file.write(b"second")
+        write_bytes("out", b"first", replace=False)
+    assert (os.listdir(), Path("out").read_bytes()) == (["out"], b"first")
+
+
+def test_a_disk_without_permissions_can_be_written(monkeypatch):
+    Path("out").write_bytes(b"old")
+    monkeypatch.setattr(Path, "chmod", refuse)
+    write_bytes("out", b"new")
+    assert Path("out").read_bytes() == b"new"
+
+
+def test_an_open_descriptor_is_written_to_and_not_replaced():
+    Path("log").write_bytes(b"old ")
+    with open("log", "ab") as log:
+        check_output(f"/dev/fd/{log.fileno()}", force=False)
+        write_bytes(f"/dev/fd/{log.fileno()}", b"new")
+    assert Path("log").read_bytes() == b"old new"
