@@ -1,12 +1,12 @@
-"""`encode`, `decode` and `capacity`: the codec behind files, arrays and passwords."""
+"""`encode`, `decode` and `capacity`: check the arguments, pick a carrier, and read and write the files."""
 
-from ganash_tf.carriers.pixels import codec
+from ganash_tf.carriers import all_carriers, carrier_for
+from ganash_tf.carriers.protocol import InputImage
+from ganash_tf.contents import holds_message, holds_picture
 from ganash_tf.envelope.keys import password_bytes
-from ganash_tf.gan.model import MODELS
-from pipelines.errors import NoMessageError
-from pipelines.io import images
+from pipelines.errors import NoMessageError, StegoError, check_paths, wrong_type
 from pipelines.io.files import StrPath, check_output, write_bytes
-from pipelines.io.images import ImageSource, Picture, Pixels
+from pipelines.io.images import ImageSource, Pixels
 from pipelines.terminal import notices
 
 
@@ -23,18 +23,23 @@ def encode(
 
     Text is hidden as UTF-8. Without a password, anyone with this tool can read the message.
     """
-    secret = password_bytes(password)
+    check_paths(output=output, model=model)
+    content, secret = _message_bytes(message), password_bytes(password)
+    carrier, cover = carrier_for(output, model), InputImage(image)
     if output is not None:
-        images.check_png_output(output, force=force, inputs=(image,))
-    cover = images.load(image)
-    # Joining takes any buffer, refuses a number, and does not copy bytes.
-    content = message.encode(errors="surrogateescape") if isinstance(message, str) else b"".join([message])
-    stego = codec.embed(MODELS.select(model).writer(cover), cover, content, secret)
+        check_output(output, force=force, inputs=(image,))
+    warnings = _about_earlier_content(cover, secret, model)
+    stego = carrier.embed(cover, content, secret)
     if output is not None:
-        images.save(stego, output)
-    cover.announce_changes()
+        write_bytes(output, stego.to_file(), replace=force)
+
+    cover.stored.announce_changes()
+    for warning in warnings:
+        notices.warning("%s %s", cover.stored.name, warning)
     if secret is None:
-        notices.info("No password: anyone with this tool can read the message. Use --ask-password to set one.")
+        notices.warning(
+            "No password: anyone with this tool can read the message. Use --ask-password, or `password=` in Python."
+        )
     return stego.to_array()
 
 
@@ -50,32 +55,59 @@ def decode(
 
     A wrong password raises `NoMessageError`, as a clean image does.
     """
-    secret = password_bytes(password)
+    check_paths(output=output, model=model)
+    secret, stego = password_bytes(password), InputImage(image)
     if output is not None:
         check_output(output, force=force, inputs=(image,))
-    # `encode` writes upright pixels, so an orientation tag can only have been added later.
-    message = _find_message(images.load(image, upright=False), secret, model)
-    if output is not None:
-        write_bytes(output, message, private=True)
-    return message
-
-
-def _find_message(stego: Picture, secret: bytes | None, model: StrPath | None) -> bytes:
-    for candidate, view in MODELS.select(model).readers(stego):
-        message = codec.extract(candidate, view, secret)
-        if message is not None:
+    for carrier in all_carriers(model):
+        if (message := carrier.extract(stego, secret)) is not None:
+            if output is not None:
+                write_bytes(output, message, private=True, replace=force)
             return message
-    if stego.lossy:
-        raise NoMessageError(
-            f"No message in {stego.name}: lossy formats such as JPEG destroy it. Use the original PNG."
-        )
-    cause = "the password may be wrong" if secret else "it may need a password"
-    raise NoMessageError(
-        f"No message in {stego.name}: {cause}, or it was resized, cropped, re-compressed or made with another --model."
-    )
+    raise NoMessageError(_why_no_message(stego, secret, model))
 
 
 def capacity(image: ImageSource, *, model: StrPath | None = None) -> int:
     """The most bytes that always fit, with or without a password. A message that compresses can be longer."""
-    cover = images.load(image)
-    return codec.capacity(MODELS.select(model).writer(cover), cover)
+    check_paths(model=model)
+    return carrier_for(None, model).capacity(InputImage(image))
+
+
+def _message_bytes(message: bytes | str) -> bytes:
+    try:
+        # Joining takes any buffer, refuses a number, and does not copy bytes.
+        return message.encode(errors="surrogateescape") if isinstance(message, str) else b"".join([message])
+    except TypeError:
+        raise wrong_type("message", message, "bytes or text") from None
+    except UnicodeEncodeError as error:
+        raise StegoError("The text is not valid Unicode. Give the message as bytes or as a file.") from error
+
+
+def _about_earlier_content(cover: InputImage, secret: bytes | None, model: StrPath | None) -> list[str]:
+    """What becomes of anything of ours that the cover holds. A message under another password cannot be seen."""
+    warnings = []
+    if holds_message(cover, None, model) or (secret is not None and holds_message(cover, secret, model)):
+        warnings.append("already holds a message, which the output loses. An image holds one at a time.")
+    if holds_picture(cover):
+        warnings.append(
+            "already holds a hidden picture, which anyone may still recover from the output. "
+            "No password covers it: use a fresh photo."
+        )
+    return warnings
+
+
+def _why_no_message(stego: InputImage, secret: bytes | None, model: StrPath | None) -> str:
+    name = stego.stored.name
+    if secret is not None and holds_message(stego, None, model):
+        return (
+            f"The message in {name} has no password, so anyone could have written it. "
+            "To read it, give no password, and unset STEGO_PASSWORD."
+        )
+    if model is not None and secret is None and holds_message(stego):
+        return f"The message in {name} was made with the shipped model. Leave out --model."
+    if stego.stored.lossy:
+        return f"No message in {name}: lossy formats such as JPEG destroy it. Use the original PNG."
+    cause = "the password may be wrong" if secret else "it may need a password"
+    if holds_picture(stego):
+        return f"No message in {name}, but a hidden picture: use `stego reveal`. If there is a message too, {cause}."
+    return f"No message in {name}: {cause}, or it was resized, cropped, re-compressed or made with another --model."

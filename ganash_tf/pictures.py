@@ -1,17 +1,22 @@
 """`hide` and `reveal`: a picture inside another, in its own proportions."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
+from ganash_tf import channels
 from ganash_tf.baluja import label as labels
+from ganash_tf.baluja import visible
 from ganash_tf.baluja.label import GREY, KNOWN_FLAGS, TRANSPOSED, Label
 from ganash_tf.baluja.model import FINGERPRINT_BIT, MODELS, Model
 from ganash_tf.baluja.recipes import BLOCK
-from pipelines.errors import NoMessageError, StegoError, needs_upgrade
+from ganash_tf.carriers.protocol import InputImage
+from ganash_tf.contents import holds_message, holds_picture
+from pipelines.errors import NoMessageError, StegoError, check_paths, needs_upgrade
 from pipelines.io import images
-from pipelines.io.files import StrPath
+from pipelines.io.files import StrPath, write_bytes
 from pipelines.io.images import ImageSource, Picture, Pixels
 from pipelines.measure import metrics
 from pipelines.terminal import notices
@@ -39,27 +44,32 @@ def hide(
     force: bool = False,
 ) -> Hidden:
     """Hide a picture in a cover; with `output`, also write the PNG. This is lossy and not encrypted."""
+    check_paths(output=output, model=model)
     if output is not None:
         images.check_png_output(output, force=force, inputs=(image, secret))
-    cover, hidden = images.load(image), images.load(secret)
-    chosen = MODELS.select(model).writer(cover)
-    stego, label, fitted = embed(chosen, cover, hidden)
-    revealed = _extract(chosen, stego, label)
+    given = InputImage(image)
+    cover, hidden = given.upright, images.load(secret)
+    chosen, area = channels.writer_for(MODELS.select(model), visible.packed(cover))
+    filled, label, fitted = embed(chosen, area, hidden)
+    revealed = _extract(chosen, filled, label)
     secret_psnr = metrics.psnr(fitted, revealed)
     if secret_psnr < _LEAST_SECRET_PSNR and model is not None:
         raise StegoError(
             f"{model} returns the secret at only {secret_psnr:.1f} dB, so nothing was written. Train it longer."
         )
+    stego = visible.unpacked(cover, channels.like(cover, filled))
     if output is not None:
-        images.save(stego, output)
+        write_bytes(output, images.to_checked_png(stego), replace=force)
 
     cover.announce_changes()
     hidden.announce_changes()
+    _warn_of_earlier_content(given)
     if fitted.shape[:2] != hidden.pixels.shape[:2]:
-        notices.info("The secret is larger than the cover, so it was scaled down to %d×%d.", *fitted.shape[1::-1])
-    if hidden.channels > cover.channels:
-        notices.info("The cover is grey, so the secret will come back grey. A colour cover keeps its colours.")
-    notices.info("This is lossy and not encrypted. For an exact or private copy, use `stego encode --file`.")
+        room = "the cover's visible part" if visible.has_gaps(cover) else "the cover"
+        notices.warning("The secret is larger than %s, so it was scaled down to %dx%d.", room, *fitted.shape[1::-1])
+    if area.channels == 1 and images.without_idle_colour(hidden.pixels).shape[2] == 3:
+        notices.warning("The cover is grey, so the secret will come back grey. A colour cover keeps its colours.")
+    notices.warning("This is lossy and not encrypted. For an exact or private copy, use `stego encode --file`.")
     return Hidden(stego.to_array(), Picture(revealed).to_array(), metrics.psnr(cover.pixels, stego.pixels), secret_psnr)
 
 
@@ -67,11 +77,12 @@ def reveal(
     image: ImageSource, output: StrPath | None = None, *, model: StrPath | None = None, force: bool = False
 ) -> Pixels:
     """Return the picture that `hide` put into an image; with `output`, also write it as a PNG."""
+    check_paths(output=output, model=model)
     if output is not None:
         images.check_png_output(output, force=force, inputs=(image,))
-    secret = Picture(_find_secret(images.load(image, upright=False), model))
+    secret = Picture(_find_secret(InputImage(image), model))
     if output is not None:
-        images.save(secret, output)
+        images.save(secret, output, replace=force)
     return secret.to_array()
 
 
@@ -79,10 +90,10 @@ def embed(model: Model, cover: Picture, secret: Picture) -> tuple[Picture, Label
     """The stego picture, its label, and the secret at the size that was hidden."""
     labels.check_room(cover)
     height, width = cover.pixels.shape[:2]
-    channels = min(secret.channels, cover.channels)
-    fitted, transposed = _fit(images.with_channels(images.flattened(secret), channels), height, width)
+    kept_channels = min(secret.channels, cover.channels)
+    fitted, transposed = _fit(images.with_channels(images.flattened(secret), kept_channels), height, width)
     laid = images.with_channels(fitted.swapaxes(0, 1) if transposed else fitted, cover.channels)
-    label = Label(model.id, GREY * (channels == 1) | TRANSPOSED * transposed, *laid.shape[:2])
+    label = Label(model.id, GREY * (kept_channels == 1) | TRANSPOSED * transposed, *laid.shape[:2])
     if laid.shape != cover.pixels.shape:
         laid = np.pad(laid, ((0, height - label.height), (0, width - label.width), (0, 0)), mode="edge")
     stego = replace(cover, pixels=model.hide(cover.pixels, laid))
@@ -91,7 +102,7 @@ def embed(model: Model, cover: Picture, secret: Picture) -> tuple[Picture, Label
 
 
 def _fit(secret: Pixels, height: int, width: int) -> tuple[Pixels, bool]:
-    """The secret, no larger than it must be to fit, and whether it fits better on its side."""
+    """The secret, scaled down if it does not fit, and whether to transpose it because that keeps more pixels."""
     rows, columns = secret.shape[:2]
     upright, sideways = min(height / rows, width / columns, 1), min(width / rows, height / columns, 1)
     scale = max(upright, sideways)
@@ -101,9 +112,20 @@ def _fit(secret: Pixels, height: int, width: int) -> tuple[Pixels, bool]:
     return secret, sideways > upright
 
 
-def _find_secret(stego: Picture, run: StrPath | None) -> Pixels:
-    other_models = set()
-    for model, view in MODELS.select(run).readers(stego):
+def _warn_of_earlier_content(cover: InputImage) -> None:
+    name = cover.stored.name
+    if holds_message(cover):
+        notices.warning("%s already holds a message, which the output loses.", name)
+    if holds_picture(cover):
+        remains = visible.has_gaps(cover.stored) and labels.read(cover.stored)
+        where = ", except under its fully transparent pixels" if remains else ""
+        notices.warning("%s already holds a hidden picture, which the output loses%s.", name, where)
+
+
+def _find_secret(image: InputImage, run: StrPath | None) -> Pixels:
+    models, stego, other_models = MODELS.select(run), image.stored, set()
+    areas = (area for picture in image.views() for area in visible.areas(picture))
+    for model, view in itertools.chain.from_iterable(map(models.readers, areas)):
         label = labels.read(view)
         if label is None:
             continue
@@ -118,8 +140,11 @@ def _find_secret(stego: Picture, run: StrPath | None) -> Pixels:
             notices.warning("%s was edited after hiding, so parts of the picture are damaged.", stego.name)
         return _extract(model, view, label)
     if not other_models:
+        if holds_message(image):
+            raise NoMessageError(f"No hidden picture in {stego.name}, but a message: use `stego decode`.")
         raise NoMessageError(
-            f"No hidden picture in {stego.name}: it is clean, or was resized, cropped or re-compressed."
+            f"No hidden picture in {stego.name}: it is clean, or was resized, cropped or re-compressed. "
+            "For a message with a password, use `stego decode`."
         )
     if run is not None:
         raise StegoError(f"{stego.name} was not made with {run}. Pass the run that hid it, or no --model.")
@@ -129,7 +154,7 @@ def _find_secret(stego: Picture, run: StrPath | None) -> Pixels:
 
 
 def _extract(model: Model, stego: Picture, label: Label) -> Pixels:
-    # The networks look only so far, so a small secret in a large image needs only its corner.
+    # The network sees only `radius` pixels around each one, so only the corner with the secret is needed.
     rows, columns = (size + -size % BLOCK + model.recipe.radius for size in (label.height, label.width))
     secret = model.reveal(stego.pixels[:rows, :columns])[: label.height, : label.width]
     secret = images.with_channels(secret, 1) if label.flags & GREY else secret

@@ -1,4 +1,4 @@
-"""The few exact bytes in an image-in-image stego: model, the secret's shape, and checks. See docs/format.md."""
+"""The label that `hide` writes beside a picture: model, the secret's size, and checksums. See docs/format.md."""
 
 import hashlib
 import struct
@@ -64,7 +64,10 @@ def _tag(fields: bytes) -> bytes:
 
 
 def _samples(picture: Picture) -> tuple[np.ndarray, np.ndarray, int] | None:
-    """An index of the label's samples. Each is the last of its block, which matters least to the secret."""
+    """The rows, columns and channel of the label's samples, or None if the picture is too small.
+
+    Each is the last sample of its 4×4 block, where a change harms the secret least.
+    """
     corners = np.s_[_LAST::BLOCK, _LAST::BLOCK]
     blocks = Picture(picture.pixels[corners], None if picture.alpha is None else picture.alpha[corners])
     if usable_pixels(blocks) < _BITS:

@@ -100,7 +100,7 @@ def seal_header(fields: bytes, keys: Keys) -> bytes:
 
 
 def open_header(sealed: bytes, keys: Keys) -> Header | None:
-    """None unless these keys made it."""
+    """The header, or None if it was not sealed with these keys."""
     masked = parity.mend(sealed)
     if masked is None:
         return None
@@ -121,7 +121,7 @@ def seal_body(payload: bytes, header: Header, keys: Keys) -> bytes:
 
 
 def open_body(sealed: bytes, header: Header, keys: Keys) -> bytes:
-    """The payload, exactly as sealed."""
+    """The payload. The parity is used only if decryption fails without it; if that fails too, this raises."""
 
     def decrypt(ciphertext: bytes | None) -> bytes | None:
         try:

@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 from dataclasses import dataclass
 
-from pipelines.errors import StegoError
+from pipelines.errors import StegoError, wrong_type
 
 SALT_BYTES = 16
 
@@ -18,9 +18,11 @@ class Keys:
 
 
 def password_bytes(password: str | None) -> bytes | None:
-    """One spelling for a password, however its accents were typed."""
+    """The password as UTF-8 in Unicode's NFC form, so that it is the same however its accents were typed."""
     if password is None:
         return None
+    if not isinstance(password, str):
+        raise wrong_type("password", password, "text")
     if not password:
         raise StegoError("The password is empty. Give a real one, or none at all.")
     try:
@@ -30,6 +32,7 @@ def password_bytes(password: str | None) -> bytes | None:
 
 
 def derive(salt: bytes, password: bytes | None) -> Keys:
+    """One image's keys. Argon2id makes each guess at a password slow; without one, the keys are public."""
     if password is None:
         root = b"public" + salt
     else:

@@ -56,7 +56,10 @@ def _parity_table() -> NDArray[np.uint32]:
 
 
 def _parities(content: bytes) -> NDArray[np.uint32]:
-    """The code is linear, so a block's parity is the XOR of its bytes' parities. reedsolo's own loop does 1 MB/s."""
+    """Each block's four parity bytes, as one number.
+
+    The code is linear, so that is the XOR of its bytes' table entries. reedsolo's own loop does only 1 MB/s.
+    """
     whole = len(content) - len(content) % _BLOCK_BYTES
     # A short last block counts as having leading zeros.
     padded = content[:whole] + bytes(-len(content) % _BLOCK_BYTES) + content[whole:]

@@ -121,9 +121,13 @@ def from_pillow(image: Image.Image) -> Pixels:
     return np.atleast_3d(np.asarray(image))
 
 
+def not_png(path: StrPath) -> StegoError:
+    return StegoError(f"{path} must end in .png: the output is a PNG, as lossy formats destroy hidden data.")
+
+
 def check_png_output(path: StrPath, *, force: bool, inputs: tuple[object, ...] = ()) -> None:
     if Path(path).suffix.lower() != ".png":
-        raise StegoError(f"{path} must end in .png: the output is a PNG, as lossy formats destroy hidden data.")
+        raise not_png(path)
     check_output(path, force=force, inputs=inputs)
 
 

@@ -1,5 +1,8 @@
 """`encode`, `decode` and `capacity` with the shipped models."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +14,7 @@ from PIL import Image
 
 from ganash_tf import NoMessageError, StegoError, TooLongError, capacity, decode, encode
 from ganash_tf.gan.model import MODELS
+from pipelines.io.formats import png
 from pipelines.measure.metrics import psnr, worst_tile_psnr
 
 
@@ -94,8 +98,8 @@ def test_wrong_or_missing_password_reads_as_a_clean_image(small):
     stego = encode(small, "secret", password="right")
     assert complaint(stego, "wrong") == complaint(small, "wrong")
     assert complaint(stego, None) == complaint(small, None)
-    # Otherwise anyone could pass off a message as the password holder's.
-    assert complaint(encode(small, "forged"), "right") == complaint(small, "right")
+    # Refused, or anyone could pass off a message as the password holder's.
+    assert "has no password, so anyone could have written it" in complaint(encode(small, "forged"), "right")
 
 
 def test_accents_may_be_composed_or_not(small):
@@ -146,11 +150,37 @@ def test_lossless_resave_keeps_the_message(small, name, grey):
     assert decode(name) == b"kept"
 
 
-def test_orientation_tag_added_later_keeps_the_message(small):
+@pytest.mark.parametrize("name", ["tagged.png", "tagged.tif"])
+@pytest.mark.parametrize("turns", [0, 1], ids=["tag only", "pixels turned too"])
+@pytest.mark.parametrize("grey", [False, True])
+def test_orientation_tag_added_later_keeps_the_message(small, name, turns, grey):
     tags = Image.Exif()
     tags[0x0112] = 6
-    Image.fromarray(encode(small, "kept")).save("tagged.png", exif=tags)
-    assert decode("tagged.png") == b"kept"
+    Image.fromarray(np.rot90(encode(small[..., 1] if grey else small, "kept"), turns)).save(name, exif=tags)
+    assert decode(name) == b"kept"
+
+
+def test_grey_saved_as_colour_stays_grey(small):
+    cover = np.dstack([small[..., 1]] * 3)
+    message = random_bytes(capacity(cover))
+    stego = encode(cover, message, "out.png")
+    assert stego.shape == cover.shape
+    assert (stego == stego[..., :1]).all()
+    assert decode("out.png") == decode(stego[..., 0]) == message
+
+
+def test_python_callers_hear_that_there_is_no_password(cover):
+    script = "import ganash_tf as g; g.encode('cover.png', 'x'); g.encode('cover.png', 'x', password='p')"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stderr.count(b"anyone with this tool can read") == 1
+
+
+def test_a_file_that_would_not_open_again_is_not_written(small, monkeypatch):
+    encode_png = png.encode
+    monkeypatch.setattr(png, "encode", lambda *arguments: encode_png(*arguments)[:-100])
+    with pytest.raises(StegoError, match="damaged"):
+        encode(small, "x", "out.png")
+    assert not os.listdir()
 
 
 def test_later_edits_name_the_likely_cause(small):
@@ -167,11 +197,6 @@ def test_later_edits_name_the_likely_cause(small):
 def test_bad_arrays_are_refused(image):
     with pytest.raises(StegoError, match=r"uint8|channels"):
         encode(image, "x")
-
-
-def test_a_number_is_not_taken_for_a_message(small):
-    with pytest.raises(TypeError):
-        encode(small, 5)
 
 
 def test_threads_may_share_the_models(small):

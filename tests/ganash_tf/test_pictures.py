@@ -8,7 +8,7 @@ import pytest
 from conftest import hard_covers, refused, stego
 from PIL import Image
 
-from ganash_tf import NoMessageError, StegoError, hide, reveal
+from ganash_tf import NoMessageError, StegoError, hide, pictures, reveal
 from ganash_tf.baluja.model import MODELS
 from pipelines.io import images
 from pipelines.measure.metrics import psnr, worst_tile_psnr
@@ -35,7 +35,9 @@ def test_quality_through_a_file_is_what_hide_reports(photo, grey, size):
 
 @pytest.mark.parametrize("name", hard_covers())
 def test_the_cover_does_not_disturb_the_secret(small, secret, name):
-    hidden = hide(hard_covers(96, 128)[name], secret)
+    cover = hard_covers(96, 128)[name]
+    cover[0, 0] = 255, 0, 0  # Or the plain ones would count as grey.
+    hidden = hide(cover, secret)
     assert hidden.secret_psnr == pytest.approx(hide(small, secret).secret_psnr, abs=0.3)
     assert hidden.cover_psnr > 35
 
@@ -74,6 +76,47 @@ def test_grey_stays_grey(small, secret, caplog):
     assert np.array_equal(reveal(np.dstack([hidden.stego] * 3)), hidden.revealed)
 
 
+def test_grey_saved_as_colour_stays_grey(small, secret, caplog):
+    hidden = hide(np.dstack([small[..., 1]] * 3), secret)
+    assert "come back grey" in caplog.text
+    assert np.array_equal(hidden.stego, np.dstack([hide(small[..., 1], secret).stego] * 3))
+    assert np.array_equal(reveal(hidden.stego), hidden.revealed)
+
+
+@pytest.mark.parametrize("shape", ["disc", "scattered"])
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_mostly_transparent_cover_survives_a_lossless_resave(photo, secret, shape, grey, caplog):
+    rows, columns = np.indices((200, 300))
+    is_visible = np.hypot(rows - 100, columns - 200) < 70 if shape == "disc" else (7 * rows + columns) % 4 == 0
+    cover = np.dstack([photo[:200, :300, : 1 if grey else 3], is_visible * np.uint8(255)])
+    hidden = hide(cover, secret)
+    assert hidden.secret_psnr > 33
+    assert hidden.revealed.shape[0] > 90
+    assert np.array_equal(hidden.stego[~is_visible], cover[~is_visible])
+    Image.fromarray(hidden.stego).save("copy.webp", lossless=True)
+    assert np.array_equal(reveal("copy.webp"), hidden.revealed)
+    assert "edited" not in caplog.text
+
+
+def test_a_secret_under_transparent_pixels_is_still_read(small, secret):
+    """Format version 1 laid it there."""
+    cover = images.load(np.dstack([small, (np.indices(small.shape[:2])[1] > 30) * np.uint8(255)]))
+    written, _, _ = pictures.embed(MODELS.select().models[0], cover, images.load(secret))
+    assert psnr(reveal(written.to_array()), secret) > 33
+
+
+def test_an_invisible_cover_is_refused(small):
+    with pytest.raises(StegoError, match="visible pixels"):
+        hide(np.dstack([small, np.zeros(small.shape[:2], np.uint8)]), small)
+
+
+def test_orientation_tag_added_later_keeps_the_picture(small, secret):
+    hidden, tags = hide(small, secret), Image.Exif()
+    tags[0x0112] = 6
+    Image.fromarray(hidden.stego).save("tagged.tif", exif=tags)
+    assert np.array_equal(reveal("tagged.tif"), hidden.revealed)
+
+
 def test_what_transparency_covers_in_the_secret_is_not_sent(small, secret):
     assert reveal(hide(small, np.dstack([secret, np.zeros(secret.shape[:2], np.uint8)])).stego).min() > 240
 
@@ -88,6 +131,7 @@ def test_clean_and_recompressed_images_reveal_nothing(small, secret):
 
 def test_a_small_edit_is_reported(small, secret, caplog):
     edited = hide(small, secret).stego
+    caplog.clear()
     reveal(edited)
     assert not caplog.text
     edited[:3, :3] = 0

@@ -1,7 +1,8 @@
-"""Symbols into pixels and out again.
+"""Writing symbols into pixels, and reading them back.
 
-A symbol is the sum of what the decoder reads in a group of pixels. Changing any one of them can set it, so the encoder
-proposes a change for each, and the least visible one is made. A full image has groups of one.
+The decoder gives each pixel a value of `depth` bits, and symbol = (sum of the values in a group) mod 2^depth.
+Changing any one pixel of the group can set the symbol, so the encoder proposes a change for each, and the one with the
+least cost is made: cost = |change|² / (local activity + 4). At full capacity a group is one pixel.
 """
 
 import hashlib
@@ -30,7 +31,11 @@ class Part:
 
 
 class Reader:
-    """Reads symbols from pixels. A `strict` reader spoils any that another processor might read differently."""
+    """Reads symbols from pixels.
+
+    A `strict` reader is for checking a new stego. It flips a bit of any symbol whose logits are so near zero that
+    another processor might read it differently, so that the writer takes it for wrong and tries again.
+    """
 
     def __init__(self, model: Model, pixels: Pixels, *, strict: bool = False) -> None:
         self._model, self._strict = model, strict
@@ -56,7 +61,7 @@ class Reader:
 
 
 def write(model: Model, cover: Pixels, parts: Sequence[Part], seed: bytes) -> Pixels:
-    """The cover with these symbols in it, as far as the model manages. The caller must check the result."""
+    """A copy of the cover that holds these symbols. A poor model may get some wrong, so the caller must check."""
     if not model.recipe.sparse:
         # Such a model was trained with bits in every pixel.
         plane = _noise(seed, cover.shape[:2]) % 2**model.depth
@@ -70,7 +75,7 @@ def write(model: Model, cover: Pixels, parts: Sequence[Part], seed: bytes) -> Pi
 
 
 def _noise(seed: bytes, shape: tuple[int, ...]) -> Symbols:
-    """Random bytes that do not give the seed away, as filler from a plain generator would."""
+    """Pseudo-random bytes from SHAKE-256. An ordinary generator's output would reveal the seed, which is a key."""
     return np.frombuffer(hashlib.shake_256(b"noise" + seed).digest(math.prod(shape)), np.uint8).reshape(shape)
 
 
@@ -95,7 +100,7 @@ class _SparseWriter:
         map_on_all_cores(write_chunk, _chunks(part.groups))
 
     def _write_checked(self, groups: Positions, symbols: Symbols) -> bool:
-        """Embed, decode the result, and try the wrong ones again from a nudged cover. False if that is hopeless."""
+        """Embed, read back, and redo the wrong symbols from a slightly altered cover. False if many stay wrong."""
         count = len(groups)
         for attempt in range(_REPAIR_ROUNDS):
             self._embed(groups, symbols, attempt)
@@ -132,7 +137,7 @@ class _SparseWriter:
         return self._flat_cover.take(cells.transpose(2, 0, 1), axis=0)
 
     def _nudged(self, windows: Pixels, attempt: int) -> Pixels:
-        """A failure is nearly always a saturated pixel with too few ways to go, so first step inward."""
+        """The windows for a retry. Most failures are at 0 or 255, so samples move inward; later tries add noise."""
         if not attempt:
             return windows
         inset = min(attempt, 2)

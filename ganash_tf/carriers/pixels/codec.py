@@ -20,7 +20,11 @@ _PIXELS_PER_LEAD_GROUP_MEMBER = 16384
 
 
 class _Layout:
-    """How one picture's usable pixels are shared out under one model."""
+    """How a picture's usable pixels are divided among salt, header and body.
+
+    Each symbol takes a group of pixels. `lead_group` is the group size of salt and header, and `room` is the largest
+    payload in bytes, which is negative if the picture is too small.
+    """
 
     def __init__(self, model: Model, picture: Picture) -> None:
         self.model, self.picture = model, picture
@@ -32,9 +36,11 @@ class _Layout:
         self.room = frame.payload_room(max(self.body_pixels, 0) * model.depth // 8)
 
     def count(self, size: int) -> int:
+        """The symbols that `size` bytes take."""
         return symbols.symbol_count(size, self.model.depth)
 
     def groups(self, order: PixelOrder, size: int, group: int) -> Positions:
+        """The next pixels of `order` for `size` bytes, as (symbols, group)."""
         return order.take(self.count(size) * group).reshape(-1, group)
 
     def salt_groups(self) -> Positions:
@@ -52,9 +58,10 @@ def capacity(model: Model, picture: Picture) -> int:
 
 
 def embed(model: Model, cover: Picture, message: bytes, password: bytes | None, salt: bytes | None = None) -> Picture:
-    """A stego picture that has been decoded and found to give the message.
+    """Hide the message, read it back to check it, and return the stego picture.
 
-    Fix the `salt` only for repeatable experiments: two messages under one salt and password expose each other.
+    Pass a `salt` only for repeatable experiments: two messages with the same salt and password share a key stream,
+    which breaks the encryption of both.
     """
     room = capacity(model, cover)
     if len(message) > frame.MAX_MESSAGE_BYTES:
@@ -83,6 +90,15 @@ def extract(model: Model, stego: Picture, password: bytes | None) -> bytes | Non
     return _read(_Layout(model, stego), functools.partial(keys.derive, password=password), strict=False)
 
 
+def holds_message(model: Model, picture: Picture, password: bytes | None) -> bool:
+    """Whether the picture has an authentic header for this model and password. The body is not read."""
+    reader = _MessageReader(_Layout(model, picture), strict=False)
+    try:
+        return reader.open(functools.partial(keys.derive, password=password)) is not None
+    except StegoError:  # The header is authentic, but from a newer release.
+        return True
+
+
 def _write(layout: _Layout, salt: bytes, derived: keys.Keys, compression: int, payload: bytes) -> Pixels:
     model = layout.model
     group = min(layout.body_pixels // layout.count(frame.body_size(len(payload))), layout.largest_group)
@@ -99,25 +115,38 @@ def _write(layout: _Layout, salt: bytes, derived: keys.Keys, compression: int, p
 
 
 def _read(layout: _Layout, keys_for: Callable[[bytes], keys.Keys], *, strict: bool) -> bytes | None:
-    if layout.room < 0:
-        return None
-    model = layout.model
-    reader = changes.Reader(model, layout.picture.pixels, strict=strict)
+    reader = _MessageReader(layout, strict=strict)
+    opened = reader.open(keys_for)
+    return None if opened is None else reader.message(*opened)
 
-    def read(groups: Positions) -> bytes:
-        return symbols.to_bytes(reader.read(groups), model.depth)
 
-    salt_groups = layout.salt_groups()
-    derived = keys_for(read(salt_groups))
-    order = PixelOrder(layout.picture, derived.placement, taken=salt_groups)
-    header = frame.open_header(read(layout.groups(order, frame.HEADER_BYTES, layout.lead_group)), derived)
-    if header is None:
-        return None
-    # A run has no id of its own, and may read the same code as a shipped model.
-    if header.model != model.id and CUSTOM_ID not in (header.model, model.id):
-        raise needs_upgrade()
-    size = frame.body_size(header.length)
-    if layout.count(size) * header.group > layout.body_pixels:
-        raise frame.damaged()
-    payload = frame.open_body(read(layout.groups(order, size, header.group)), header, derived)
-    return frame.decompress(header.compression, payload)
+class _MessageReader:
+    """Reads salt and header first, so that an image without a message costs almost nothing."""
+
+    def __init__(self, layout: _Layout, *, strict: bool) -> None:
+        self._layout, self._model = layout, layout.model
+        self._symbols = changes.Reader(layout.model, layout.picture.pixels, strict=strict)
+
+    def open(self, keys_for: Callable[[bytes], keys.Keys]) -> tuple[frame.Header, keys.Keys, PixelOrder] | None:
+        """The header, its keys, and the order in which the body's pixels follow; None if there is no such header."""
+        layout = self._layout
+        if layout.room < 0:
+            return None
+        salt_groups = layout.salt_groups()
+        derived = keys_for(self._bytes(salt_groups))
+        order = PixelOrder(layout.picture, derived.placement, taken=salt_groups)
+        header = frame.open_header(self._bytes(layout.groups(order, frame.HEADER_BYTES, layout.lead_group)), derived)
+        return None if header is None else (header, derived, order)
+
+    def message(self, header: frame.Header, derived: keys.Keys, order: PixelOrder) -> bytes:
+        # A user's run has no id of its own, and its decoder may read the same symbols as a shipped one.
+        if header.model != self._model.id and CUSTOM_ID not in (header.model, self._model.id):
+            raise needs_upgrade()
+        size = frame.body_size(header.length)
+        if self._layout.count(size) * header.group > self._layout.body_pixels:
+            raise frame.damaged()
+        payload = frame.open_body(self._bytes(self._layout.groups(order, size, header.group)), header, derived)
+        return frame.decompress(header.compression, payload)
+
+    def _bytes(self, groups: Positions) -> bytes:
+        return symbols.to_bytes(self._symbols.read(groups), self._model.depth)

@@ -1,0 +1,58 @@
+"""The pixel codec as a `Carrier`: it picks the model for an image, and writes PNGs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ganash_tf import channels
+from ganash_tf.carriers.pixels import codec
+from ganash_tf.carriers.protocol import InputImage, Stego
+from ganash_tf.gan.model import MODELS, Model
+from pipelines.io import images
+from pipelines.io.files import StrPath
+from pipelines.io.images import Picture, Pixels
+from pipelines.runs.catalogue import Selection
+
+
+@dataclass(frozen=True)
+class _PngStego:
+    picture: Picture
+
+    def to_array(self) -> Pixels:
+        return self.picture.to_array()
+
+    def to_file(self) -> memoryview:
+        return images.to_checked_png(self.picture)
+
+
+class PixelCarrier:
+    suffixes: tuple[str, ...] = (".png",)
+
+    def __init__(self, run: StrPath | None) -> None:
+        self._run = run
+
+    @cached_property
+    def _models(self) -> Selection[Model]:
+        return MODELS.select(self._run)
+
+    def capacity(self, cover: InputImage) -> int:
+        return codec.capacity(*channels.writer_for(self._models, cover.stored))
+
+    def embed(self, cover: InputImage, message: bytes, password: bytes | None) -> Stego:
+        stego = codec.embed(*channels.writer_for(self._models, cover.upright), message, password)
+        return _PngStego(channels.like(cover.upright, stego))
+
+    def extract(self, stego: InputImage, password: bytes | None) -> bytes | None:
+        messages = (codec.extract(model, view, password) for model, view in self._readers(stego))
+        return next((message for message in messages if message is not None), None)
+
+    def holds_message(self, image: InputImage, password: bytes | None) -> bool:
+        if password is None:
+            return any(codec.holds_message(model, view, None) for model, view in self._readers(image))
+        # Each try costs an Argon2id call, so only the likeliest is made.
+        likeliest = None if image.stored.lossy else next(self._readers(image), None)
+        return likeliest is not None and codec.holds_message(*likeliest, password)
+
+    def _readers(self, image: InputImage) -> Iterator[tuple[Model, Picture]]:
+        for picture in image.views():
+            yield from self._models.readers(channels.narrowed(self._models, picture))
