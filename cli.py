@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipelines.errors import StegoError
-from pipelines.io import passwords, streams
+from pipelines.io import passwords, shell, streams
 from pipelines.terminal import escape, show_notices
 
 if TYPE_CHECKING:
@@ -25,12 +25,37 @@ if TYPE_CHECKING:
     from pipelines.train.options import TrainingOptions
 
 Command = Callable[..., None]
-PATH = click.Path(path_type=Path, readable=False)
-NAME = click.Path(readable=False, allow_dash=True)  # Completes as a path, but may be a data set's name or a dash.
+
+
+class _UserPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(shell.with_home(value), param, ctx)
+
+
+PATH = _UserPath(path_type=Path, readable=False)
+NAME = _UserPath(readable=False, allow_dash=True)  # Completes as a path, but may be a data set's name or a dash.
+
+
+class _Command(click.Command):
+    """Refuses a repeated option, of which click would keep only the last value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:  # That is set during shell completion.
+            _, _, given = self.make_parser(ctx).parse_args(list(args))
+            for option in given:
+                takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+                if takes_one and given.count(option) > 1:
+                    raise click.UsageError(f"Give {option.opts[-1]} only once.", ctx)
+        return super().parse_args(ctx, args)
 
 
 class _Stego(click.Group):
     """Turns every failure that a user can act on into one line and exit status 1."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        streams.prepare()
+        # On Windows click would expand variables and wildcards in every argument, the text of a message included.
+        return super().main(*arguments, **options, windows_expand_args=False)
 
     def invoke(self, ctx: click.Context) -> Any:
         show_notices()
@@ -60,7 +85,7 @@ def main() -> None:
 
 
 def _command(example: str, name: str | None = None, group: click.Group = main) -> Callable[[Command], click.Command]:
-    return group.command(name, epilog=f"\b\nExample:\n  stego {example}")
+    return group.command(name, cls=_Command, epilog=f"\b\nExample:\n  stego {example}")
 
 
 def _options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -80,7 +105,10 @@ def _say_json(fields: dict[str, Any]) -> None:
 
 
 cover_option = click.option("--image", type=PATH, required=True, metavar="COVER", help="The photo to hide in.")
-stego_option = click.option("--image", type=PATH, default="stego.png", help="The image to read.")
+stego_option = _options(
+    click.argument("plain_image", type=PATH, required=False, metavar="[IMAGE]"),
+    click.option("--image", type=PATH, help="The image to read, as IMAGE.  [default: stego.png]"),
+)
 stego_output_option = click.option("-o", "--output", type=PATH, default="stego.png", help="The PNG to write.")
 model_option = click.option("--model", type=PATH, metavar="RUN", help="A trained run in place of the shipped model.")
 force_option = click.option("--force", is_flag=True, help="Replace an existing output.")
@@ -112,6 +140,12 @@ training_options = _options(
 )
 
 
+def _stego_path(plain: Path | None, option: Path | None) -> Path:
+    if plain and option:
+        raise click.UsageError("Give IMAGE or --image, not both.")
+    return plain or option or Path("stego.png")
+
+
 def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
     if ask and file:
         raise click.UsageError("Give --ask-password or --password-file, not both.")
@@ -128,7 +162,7 @@ def _training_options(arguments: dict[str, Any]) -> "TrainingOptions":
 
 
 def _train(train: Callable[..., "Run"], arguments: dict[str, Any]) -> None:
-    data, as_json = arguments.pop("data") + arguments.pop("more_data"), arguments.pop("as_json")
+    data, as_json = shell.with_wildcards(arguments.pop("data") + arguments.pop("more_data")), arguments.pop("as_json")
     if not data and not arguments["resume"]:
         raise click.UsageError("Missing option '--data'.")
     options = _training_options(arguments)
@@ -154,7 +188,7 @@ def demo(output: Path, force: bool) -> None:
         f"Capacity   {shown.capacity:,} bytes\n"
         f"Time       {shown.encode_seconds * 1000:.0f} ms to encode, {shown.decode_seconds * 1000:.0f} ms to decode\n"
         f"Picture    {shown.picture_path}\n"
-        f"Try        stego decode --image {shown.stego_path}"
+        f"Try        stego decode {shown.stego_path}"
     )
 
 
@@ -180,29 +214,38 @@ def encode(
     if (text is None) == (file is None):
         raise click.UsageError("Give either --text or --file.")
     import ganash_tf
-    from pipelines.io.images import check_png_output
+    from ganash_tf.carriers import carrier_for
+    from pipelines.io.files import check_output
 
-    check_png_output(output, force=force, inputs=(image, file, password_file))
+    # A bad output is refused before the user types a password.
+    carrier_for(output)
+    check_output(output, force=force, inputs=(image, file, password_file))
     password = _password(ask_password, password_file, confirm=True)
     message = (text or "") if file is None else streams.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
     ganash_tf.encode(image, message, output, password=password, model=model, force=force)
     _say(str(output))
 
 
-@_command("decode --image stego.png -o letter.pdf")
+@_command("decode stego.png -o letter.pdf")
 @stego_option
 @click.option("-o", "--output", type=PATH, help="The file to write.  [default: standard output]")
 @password_options
 @model_option
 @force_option
 def decode(
-    image: Path, output: Path | None, ask_password: bool, password_file: Path | None, model: Path | None, force: bool
+    plain_image: Path | None,
+    image: Path | None,
+    output: Path | None,
+    ask_password: bool,
+    password_file: Path | None,
+    model: Path | None,
+    force: bool,
 ) -> None:
     """Recover a hidden message, byte for byte."""
     import ganash_tf
     from pipelines.io.files import check_output
 
-    output = None if str(output) == "-" else output
+    image, output = _stego_path(plain_image, image), None if streams.is_standard_output(output) else output
     if output:
         check_output(output, force=force, inputs=(image, password_file))
     password = _password(ask_password, password_file, confirm=False)
@@ -243,20 +286,20 @@ def hide(image: Path, secret: Path, output: Path, model: Path | None, force: boo
         quality = {"cover_psnr": hidden.cover_psnr, "secret_psnr": hidden.secret_psnr}
         _say_json({"path": str(output), **quality, "secret_width": width, "secret_height": height})
     else:
-        receiver = f"the receiver gets {width}×{height} at {hidden.secret_psnr:.1f} dB"
+        receiver = f"the receiver gets {width}x{height} at {hidden.secret_psnr:.1f} dB"
         _say(f"{output}: cover {hidden.cover_psnr:.1f} dB; {receiver}")
 
 
-@_command("reveal --image stego.png -o map.png")
+@_command("reveal stego.png -o map.png")
 @stego_option
 @click.option("-o", "--output", type=PATH, default="secret.png", help="The PNG to write.")
 @model_option
 @force_option
-def reveal(image: Path, output: Path, model: Path | None, force: bool) -> None:
+def reveal(plain_image: Path | None, image: Path | None, output: Path, model: Path | None, force: bool) -> None:
     """Recover a hidden picture."""
     import ganash_tf
 
-    ganash_tf.reveal(image, output, model=model, force=force)
+    ganash_tf.reveal(_stego_path(plain_image, image), output, model=model, force=force)
     _say(str(output))
 
 
@@ -270,7 +313,7 @@ def detect(paths: tuple[Path, ...], model: Path | None, as_json: bool) -> None:
 
     import glsnet_tf
 
-    verdicts = glsnet_tf.detect(paths, model=model)
+    verdicts = glsnet_tf.detect(shell.with_wildcards(paths), model=model)
     scored = [verdict for verdict in verdicts if verdict.error is None]
     if as_json:
         for verdict in scored:
@@ -346,10 +389,21 @@ def fetch_data(name: str) -> None:
 @click.option(
     "--covers", type=NAME, multiple=True, required=True, metavar="DATA", help="A folder, or a data set's name."
 )
-@click.option("--embedder", required=True, help="lsb, lsbm, suniward or ganash, with :BITS per pixel; or baluja.")
+@click.option(
+    "--embedder",
+    required=True,
+    metavar="NAME[:BITS]",
+    help="In pixels: lsb, lsbm, hill, wow, suniward, mipod, ganash or baluja. In JPEGs: juniward, uerd, nsf5 or jsteg.",
+)
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
 @click.option("--grey", is_flag=True, help="Convert covers to grey first.")
 @click.option("--size", type=click.IntRange(1), help="Resize covers to a square first, by nearest neighbour.")
+@click.option(
+    "--quality",
+    type=click.IntRange(1, 100),
+    default=75,
+    help="For a JPEG embedder: the quality for covers that are not JPEGs.",
+)
 @click.option("--count", type=click.IntRange(1), help="Use this many covers, drawn at random.")
 @click.option("--split", type=click.IntRange(1), help="Put this many pairs in train/ and the rest in test/.")
 @seed_option

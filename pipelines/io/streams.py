@@ -6,6 +6,7 @@ import sys
 from contextlib import nullcontext
 
 from pipelines.errors import StegoError
+from pipelines.io.files import StrPath, descriptor_of
 from pipelines.terminal import escape
 
 
@@ -29,6 +30,11 @@ def read_message(source: str, limit: int) -> bytes:
         while message.tell() <= limit and (piece := stream.read(2**16)):
             message.write(piece)
     return message.getvalue()
+
+
+def is_standard_output(path: StrPath | None) -> bool:
+    """True for no path, for `-`, and for names such as /dev/stdout."""
+    return path is None or str(path) == "-" or descriptor_of(path) == 1
 
 
 def print_message(message: bytes) -> None:

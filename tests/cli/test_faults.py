@@ -58,6 +58,21 @@ def test_a_read_only_folder(command):
     assert_untouched()
 
 
+@pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"make-pairs"}))
+def test_an_output_that_appears_during_the_work_is_kept(name):
+    script = "import os, cli; os.fsync = lambda _: open('out/old.png', 'w').write('old'); cli.main()"
+    Path("out/old.png").unlink()
+    done = subprocess.run([sys.executable, "-c", script, *WRITERS[name].split()[:-1]], capture_output=True)
+    assert (done.returncode, b"already exists" in done.stderr) == (1, True)
+    assert_untouched()
+
+
+def test_decoding_to_dev_stdout_appends_to_a_log():
+    with open("out/old.png", "ab") as log:
+        subprocess.run([*STEGO, "decode", "message.png", "-o", "/dev/stdout", "--force"], stdout=log, check=True)
+    assert Path("out/old.png").read_bytes().startswith(b"old" + SECRET)
+
+
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 def test_a_signal_during_the_write(name, number):
