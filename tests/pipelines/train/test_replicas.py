@@ -111,16 +111,16 @@ def test_two_devices_stay_in_step_and_learn_as_one_does(photos):
     assert end == pytest.approx(end_alone, rel=0.2)
 
 
-def test_two_workers_stay_in_step_and_resume_after_a_kill(photos, cluster):
+def test_two_workers_stay_in_step_and_resume_after_sigterm(photos, cluster):
     doomed = cluster(f"train-baluja --data {photos} --steps 1000000 -o run")
     while not Path("run/log.csv").exists():
         assert all(worker.poll() is None for worker in doomed), doomed[0].communicate()[1]
         time.sleep(0.1)
-    for worker in doomed:
-        worker.kill()
-        worker.wait()
+    doomed[1].terminate()
+    stops = [worker.communicate(timeout=120)[1] for worker in doomed]
     step = int(Run.open("run", "baluja").load_arrays(CHECKPOINT)["step"])
     assert step > 0
+    assert all(f"Stopped at step {step}." in errors for errors in stops), stops
 
     chief, other = map(
         report_of,
