@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pipelines import memory
 from pipelines.errors import StegoError
 from pipelines.io import passwords, shell, streams
 from pipelines.terminal import escape, show_notices
@@ -61,13 +62,13 @@ class _Stego(click.Group):
         show_notices()
         try:
             return super().invoke(ctx)
-        except StegoError as error:
-            raise click.ClickException(escape(str(error))) from error
-        except MemoryError as error:
-            raise click.ClickException("Out of memory. Use a smaller image or close other programs.") from error
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise  # click ends quietly when the reader has gone.
+        except Exception as error:
+            if memory.is_lack_of_memory(error):
+                raise click.ClickException(memory.advice()) from error
+            if isinstance(error, StegoError):
+                raise click.ClickException(escape(str(error))) from error
+            if not isinstance(error, OSError) or error.errno == errno.EPIPE:
+                raise  # click ends quietly on EPIPE, when the reader has gone.
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
             raise click.ClickException(escape(f"{cause}.")) from error
 

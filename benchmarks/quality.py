@@ -50,7 +50,8 @@ def baluja_row(name: str, pairs: list[tuple[Pixels, Pixels]], path: Path) -> lis
     for cover, secret in pairs:
         ganash_tf.hide(cover, secret, path, force=True)
         cover_psnrs.append(metrics.psnr(cover, images.load(path).pixels))
-        secret_psnrs.append(metrics.psnr(secret, np.atleast_3d(ganash_tf.reveal(path))))
+        revealed = np.atleast_3d(ganash_tf.reveal(path))  # In grey, if the cover's channels are equal.
+        secret_psnrs.append(metrics.psnr(images.with_channels(secret, revealed.shape[2]), revealed))
     return [name, mean_and_least(cover_psnrs), mean_and_least(secret_psnrs)]
 
 

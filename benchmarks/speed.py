@@ -31,8 +31,11 @@ def image_jobs(cover: Pixels) -> Jobs:
     Path("password").write_text("correct horse")
     yield "`capacity`", f"{STEGO} capacity --image cover.png", partial(ganash_tf.capacity, "cover.png")
     short = 20 if len(cover) == 360 else 10_000
-    cases = (("full", ganash_tf.capacity(cover), None), ("password", short, "correct horse"), ("short", short, None))
-    for name, size, password in cases:
+    for name, size, password in (
+        ("full", ganash_tf.capacity(cover), None),
+        ("password", short, "correct horse"),
+        ("no password", short, None),
+    ):
         Path("message").write_bytes(message := os.urandom(size))
         options = "--force --password-file password" if password else "--force"
         encode = partial(ganash_tf.encode, "cover.png", message, "stego.png", password=password, force=True)
@@ -42,8 +45,8 @@ def image_jobs(cover: Pixels) -> Jobs:
             f"{STEGO} decode {options}",
             partial(ganash_tf.decode, "stego.png", password=password),
         )
-    if len(cover) <= SIZES["48 MP"][0]:
-        yield from peer_jobs(cover)
+        if len(cover) <= SIZES["48 MP"][0] and name != "full":
+            yield from steghide_jobs(cover) if password else stegano_jobs()
     compare = partial(comparison.compare, "cover.png", "stego.png")
     yield "`compare`", f"{STEGO} compare --cover cover.png --stego stego.png", compare
     yield "`detect`", f"{STEGO} detect stego.png", partial(glsnet_tf.detect, "stego.png")
@@ -53,14 +56,19 @@ def image_jobs(cover: Pixels) -> Jobs:
     yield pairs_job("cover.png")
 
 
-def peer_jobs(cover: Pixels) -> Jobs:
+def stegano_jobs() -> Jobs:
+    """It has no encryption, so it follows our rows without a password."""
     if shutil.which("stegano-lsb"):
-        yield "stegano, hide short", "stegano-lsb hide -i cover.png -f message -o peer.png", None
-        yield "stegano, reveal short", "stegano-lsb reveal -i peer.png", None
+        yield "stegano, hide, no password", "stegano-lsb hide -i cover.png -f message -o peer.png", None
+        yield "stegano, reveal, no password", "stegano-lsb reveal -i peer.png", None
+
+
+def steghide_jobs(cover: Pixels) -> Jobs:
+    """It always encrypts, so it follows our rows with a password. It cannot read PNG."""
     if shutil.which("steghide"):
         images.to_pillow(cover).save("cover.bmp")
-        yield "steghide, embed short", "steghide embed -cf cover.bmp -ef message -sf peer.bmp -p x -f", None
-        yield "steghide, extract short", "steghide extract -xf found -sf peer.bmp -p x -f", None
+        yield "steghide, embed, password", "steghide embed -cf cover.bmp -ef message -sf peer.bmp -p x -f", None
+        yield "steghide, extract, password", "steghide extract -xf found -sf peer.bmp -p x -f", None
 
 
 def pairs_job(covers: str) -> tuple[str, str, Callable[[], object]]:

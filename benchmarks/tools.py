@@ -1,5 +1,6 @@
 """Timing, test covers and tables for the benchmarks."""
 
+import logging
 import os
 import statistics
 import subprocess
@@ -16,6 +17,9 @@ from PIL import Image, ImageDraw, ImageFont
 from ganash_tf.gan.model import UNSURE
 from pipelines.io import images
 from pipelines.io.images import Pixels
+from pipelines.terminal import notices
+
+notices.setLevel(logging.ERROR)  # Or each of thousands of messages would be announced as having no password.
 
 STEGO = str(Path(sys.executable).with_name("stego"))
 _DRAWING_SIDE = 256

@@ -28,18 +28,12 @@ def encode(
     carrier, cover = carrier_for(output, model), InputImage(image)
     if output is not None:
         check_output(output, force=force, inputs=(image,))
-    warnings = _about_earlier_content(cover, secret, model)
-    stego = carrier.embed(cover, content, secret)
+    stego, warnings = carrier.embed(cover, content, secret), _warnings(cover, secret, model)
+    del cover  # Writing a large image needs the memory.
     if output is not None:
         write_bytes(output, stego.to_file(), replace=force)
-
-    cover.stored.announce_changes()
     for warning in warnings:
-        notices.warning("%s %s", cover.stored.name, warning)
-    if secret is None:
-        notices.warning(
-            "No password: anyone with this tool can read the message. Use --ask-password, or `password=` in Python."
-        )
+        notices.warning("%s", warning)
     return stego.to_array()
 
 
@@ -83,15 +77,19 @@ def _message_bytes(message: bytes | str) -> bytes:
         raise StegoError("The text is not valid Unicode. Give the message as bytes or as a file.") from error
 
 
-def _about_earlier_content(cover: InputImage, secret: bytes | None, model: StrPath | None) -> list[str]:
-    """What becomes of anything of ours that the cover holds. A message under another password cannot be seen."""
-    warnings = []
+def _warnings(cover: InputImage, secret: bytes | None, model: StrPath | None) -> list[str]:
+    """What the output loses or exposes. A message that the cover holds under another password cannot be seen."""
+    name, warnings = cover.stored.name, cover.stored.described_changes()
     if holds_message(cover, None, model) or (secret is not None and holds_message(cover, secret, model)):
-        warnings.append("already holds a message, which the output loses. An image holds one at a time.")
+        warnings.append(f"{name} already holds a message, which the output loses. An image holds one at a time.")
     if holds_picture(cover):
         warnings.append(
-            "already holds a hidden picture, which anyone may still recover from the output. "
+            f"{name} already holds a hidden picture, which anyone may still recover from the output. "
             "No password covers it: use a fresh photo."
+        )
+    if secret is None:
+        warnings.append(
+            "No password: anyone with this tool can read the message. Use --ask-password, or `password=` in Python."
         )
     return warnings
 

@@ -47,9 +47,12 @@ class Picture:
             return np.dstack([self.pixels, self.alpha])
         return self.pixels[..., 0] if self.channels == 1 else self.pixels
 
+    def described_changes(self) -> list[str]:
+        return [f"{self.name}: {change}." for change in self.changes]
+
     def announce_changes(self) -> None:
-        for change in self.changes:
-            notices.warning("%s: %s.", self.name, change)
+        for change in self.described_changes():
+            notices.warning("%s", change)
 
 
 def load(source: ImageSource, *, upright: bool = True) -> Picture:
@@ -142,15 +145,15 @@ def to_png(picture: Picture) -> memoryview:
 
 
 def to_checked_png(picture: Picture) -> memoryview:
-    """A PNG that our reader has opened again: its size and colour tags are the picture's, and every checksum holds.
+    """A PNG that our reader has opened again: it is complete, and its size and colour tags are the picture's.
 
-    The pixels are not unpacked again. That would add a quarter to a large image's time, and PNG cannot alter them.
+    The pixels are not unpacked again. That would add a third to a large image's time, and PNG cannot alter them.
     """
     content = to_png(picture)
     file = io.BytesIO(content)
     with reading.naming_failures(f"the PNG made from {picture.name}"), Image.open(file, formats=("PNG",)) as image:
         found = image.size, colour.tags_of(image.info, png.read_cicp(file), picture.channels)
-        image.verify()
+        png.check_whole(content)
     if found != (picture.pixels.shape[1::-1], picture.colour_tags):
         raise StegoError(f"A PNG cannot keep the colour tags of {picture.name}. Convert it to sRGB first.")
     return content

@@ -3,7 +3,9 @@
 Other files hold the rest: hard covers and lengths, training folders and divergence, damaged runs, and faults.
 """
 
+import functools
 import json
+import resource
 import struct
 import subprocess
 import sys
@@ -12,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import capped, random_bytes, refused, stego
+from conftest import STEGO, capped, random_bytes, refused, stego
 from PIL import Image, ImageCms
 
 import ganash_tf
@@ -125,6 +127,19 @@ def test_messages_past_the_limit_are_refused_under_a_memory_cap(photo, cover):
     pixels = codec._write(layout, bytes(16), keys.derive(bytes(16), None), frame.DEFLATED, bomb)
     images.save(images.Picture(pixels), "bomb.png")
     assert "limit of 256 MiB" in refused("decode", "--image", "bomb.png", **capped(300))
+
+
+@pytest.mark.parametrize("command", ["encode --text x --password-file password", "hide --secret cover.png"])
+@pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA], ids=["address space", "data"])
+def test_a_low_memory_cap_is_named(cover, command, limit):
+    Path("password").write_text("swordfish")
+    for megabytes in (60, 200, 280) if limit == resource.RLIMIT_AS else (64, 80):
+        done = subprocess.run(
+            [*STEGO, *command.split(), "--image", cover, "--force"],
+            capture_output=True,
+            preexec_fn=functools.partial(resource.setrlimit, limit, (megabytes * 2**20,) * 2),
+        )
+        assert done.returncode == 0 or done.stderr.startswith(b"Error: Out of memory"), done.stderr.decode()
 
 
 def test_an_internal_error_is_not_reported_as_no_message(cover):

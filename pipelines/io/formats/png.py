@@ -15,6 +15,7 @@ from PIL import Image, PngImagePlugin
 
 _LIBPNG_LONGEST_SIDE = 1_000_000
 _PROFILE_HEADER_BYTES = 132
+_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 
 def encode(array: NDArray[np.uint8], colour_tags: Mapping[str, Any]) -> memoryview:
@@ -26,6 +27,12 @@ def encode(array: NDArray[np.uint8], colour_tags: Mapping[str, Any]) -> memoryvi
         and ("icc_profile" not in colour_tags or _libpng_accepts(colour_tags["icc_profile"]))
     )
     return (_with_opencv if suits_opencv else _with_pillow)(array, colour_tags)
+
+
+def check_whole(content: memoryview) -> None:
+    """Raise `EOFError` unless the file ends with its last chunk."""
+    if content[-len(_END) :] != _END:
+        raise EOFError("it is cut short")
 
 
 def read_cicp(file: BinaryIO) -> bytes | None:

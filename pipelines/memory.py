@@ -1,0 +1,41 @@
+"""Recognising a lack of memory, which native libraries report as many other errors."""
+
+import errno
+import re
+import sys
+
+from pipelines.errors import StegoError
+
+if sys.platform != "win32":
+    import resource  # Once memory has run out, it could not be loaded.
+
+# From OpenCV, C++ and Python's threads.
+_CERTAIN = re.compile(r"Insufficient memory|bad_alloc|can't start new thread")
+# From the system's loader and LiteRT, whose error may be empty. Without a memory limit these have other causes.
+_LIKELY = re.compile(r"failed to map segment|cannot map zero-fill|cannot allocate memory|XNNPack delegate failed|^$")
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    if isinstance(error, StegoError):  # A network that finds no room to load is reported as damaged.
+        return (
+            isinstance(error.__cause__, RuntimeError) and _is_limited() and bool(_LIKELY.search(str(error.__cause__)))
+        )
+    if isinstance(error, OSError) and error.errno:
+        return error.errno == errno.ENOMEM
+    if isinstance(error, MemoryError) or _CERTAIN.search(str(error)):
+        return True
+    # Subclasses of RuntimeError are left out: click ends a command with them.
+    is_native = isinstance(error, ImportError | OSError) or type(error) is RuntimeError
+    return is_native and _is_limited() and bool(_LIKELY.search(str(error)))
+
+
+def advice() -> str:
+    way_out = "raise the limit that `ulimit` set" if _is_limited() else "close other programs"
+    return f"Out of memory. Use a smaller image or {way_out}."
+
+
+def _is_limited() -> bool:
+    if sys.platform == "win32":
+        return False
+    limits = resource.RLIMIT_AS, resource.RLIMIT_DATA
+    return any(resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in limits)
