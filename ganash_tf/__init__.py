@@ -1,13 +1,18 @@
 """Hiding: bytes in a photo (GANash), and a picture in a picture (Baluja-Net). Keras loads only for training."""
 
-from ganash_tf.baluja.train import train_baluja
-from ganash_tf.demonstration import demo
+import importlib
+from typing import TYPE_CHECKING
+
 from ganash_tf.envelope.frame import MAX_MESSAGE_BYTES
-from ganash_tf.gan.train import train
 from ganash_tf.messages import capacity, decode, encode
 from ganash_tf.pictures import Hidden, hide, reveal
 from pipelines.errors import NoMessageError, StegoError, TooLongError
-from pipelines.train.options import TrainingOptions
+
+if TYPE_CHECKING:
+    from ganash_tf.baluja.train import train_baluja
+    from ganash_tf.demonstration import demo
+    from ganash_tf.gan.train import train
+    from pipelines.train.options import TrainingOptions
 
 __all__ = [
     "MAX_MESSAGE_BYTES",
@@ -25,3 +30,21 @@ __all__ = [
     "train",
     "train_baluja",
 ]
+
+# Imported on first use, so that hiding and recovering start sooner.
+_LATE = {
+    "TrainingOptions": "pipelines.train.options",
+    "demo": "ganash_tf.demonstration",
+    "train": "ganash_tf.gan.train",
+    "train_baluja": "ganash_tf.baluja.train",
+}
+
+if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
+
+    def __getattr__(name):
+        if name not in _LATE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_LATE[name]), name)
+
+    def __dir__():
+        return sorted({*globals(), *_LATE})

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 from pipelines.errors import StegoError, WrongTypeError
 from pipelines.io.files import StrPath, atomic_write, check_output
@@ -151,7 +152,7 @@ def to_checked_png(picture: Picture) -> memoryview:
     """
     content = to_png(picture)
     file = io.BytesIO(content)
-    with reading.naming_failures(f"the PNG made from {picture.name}"), Image.open(file, formats=("PNG",)) as image:
+    with reading.naming_failures(f"the PNG made from {picture.name}"), PngImageFile(file) as image:
         found = image.size, colour.tags_of(image.info, png.read_cicp(file), picture.channels)
         png.check_whole(content)
     if found != (picture.pixels.shape[1::-1], picture.colour_tags):

@@ -85,6 +85,9 @@ def _too_large(name: str) -> StegoError:
 
 
 def _open(file: BinaryIO, kind: str, name: str) -> ImageFile.ImageFile:
+    if kind == "PNG":  # `Image.open` would first import four other readers.
+        file.seek(0)
+        return PngImagePlugin.PngImageFile(file)
     if kind in ("AVIF", "HEIF"):
         heif.check_whole(file)
     if kind == "HEIF":
