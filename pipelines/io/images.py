@@ -1,7 +1,6 @@
 """Image files to uint8 arrays and back."""
 
 import contextlib
-import io
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -151,10 +150,9 @@ def to_checked_png(picture: Picture) -> memoryview:
     The pixels are not unpacked again. That would add a third to a large image's time, and PNG cannot alter them.
     """
     content = to_png(picture)
-    file = io.BytesIO(content)
-    with reading.naming_failures(f"the PNG made from {picture.name}"), PngImageFile(file) as image:
+    with reading.naming_failures(f"the PNG made from {picture.name}"):
+        image = PngImageFile(file := png.head_of(content))
         found = image.size, colour.tags_of(image.info, png.read_cicp(file), picture.channels)
-        png.check_whole(content)
     if found != (picture.pixels.shape[1::-1], picture.colour_tags):
         raise StegoError(f"A PNG cannot keep the colour tags of {picture.name}. Convert it to sRGB first.")
     return content

@@ -29,10 +29,14 @@ def encode(array: NDArray[np.uint8], colour_tags: Mapping[str, Any]) -> memoryvi
     return (_with_opencv if suits_opencv else _with_pillow)(array, colour_tags)
 
 
-def check_whole(content: memoryview) -> None:
-    """Raise `EOFError` unless the file ends with its last chunk."""
+def head_of(content: memoryview) -> BinaryIO:
+    """A file up to where its pixels begin, which is all that opening it reads. `EOFError` if its end is missing."""
     if content[-len(_END) :] != _END:
         raise EOFError("it is cut short")
+    start = 8
+    while start < len(content) and bytes(content[start + 4 : start + 8]) != b"IDAT":
+        start += int.from_bytes(content[start : start + 4]) + 12  # Length, type and checksum take four bytes each.
+    return io.BytesIO(content[: start + 8])
 
 
 def read_cicp(file: BinaryIO) -> bytes | None:
