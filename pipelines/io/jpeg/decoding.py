@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pipelines import compiling
 from pipelines.io.dct import Coefficients
-from pipelines.io.jpeg import compiling, huffman
+from pipelines.io.jpeg import huffman
 from pipelines.io.jpeg.grid import Grid
 from pipelines.io.jpeg.image import LARGEST_DC, Scan
 from pipelines.io.jpeg.markers import RST0

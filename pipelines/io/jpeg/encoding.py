@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines import compiling
 from pipelines.errors import StegoError
 from pipelines.io.dct import Coefficients
-from pipelines.io.jpeg import compiling, huffman
+from pipelines.io.jpeg import huffman
 from pipelines.io.jpeg.grid import Grid
 from pipelines.io.jpeg.image import HuffmanTables, Scan
 from pipelines.io.jpeg.markers import RST0

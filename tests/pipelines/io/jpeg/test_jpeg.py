@@ -14,9 +14,10 @@ import pytest
 from conftest import hard_covers
 from PIL import Image
 
+from pipelines import compiling
 from pipelines.errors import StegoError
 from pipelines.io import dct, jpeg
-from pipelines.io.jpeg import compiling, markers, reading
+from pipelines.io.jpeg import markers, reading
 
 KINDS = list(
     itertools.product(["grey", "444", "422", "420", "440", "411"], ["plain", "optimize", "progressive"], [0, 3])

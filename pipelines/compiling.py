@@ -3,6 +3,7 @@
 Loading Numba takes a few tenths of a second, in which Python gets through several small images.
 """
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -22,18 +23,20 @@ def run(loop: Callable[..., int], *arguments: Any, seconds: float) -> int:
     with _lock:
         _interpreted_seconds += seconds
         if loop not in _compiled and _interpreted_seconds > _LOADING_SECONDS:
-            _compiled[loop] = _compile(loop)
+            # These loops read strangers' files, so every index is checked, though they keep in bounds by design.
+            _compiled[loop] = compiled(loop, checked=True)
     if loop in _compiled:
         return _compiled[loop](*arguments)
     # Indexing a memoryview is quick, and gives Python's own integers.
     return loop(*(argument.data if isinstance(argument, np.ndarray) else argument for argument in arguments))
 
 
-def _compile(loop: Callable[..., int]) -> Callable[..., int]:
+@functools.cache
+def compiled(loop: Callable[..., Any], *, checked: bool = False) -> Callable[..., Any]:
+    """The loop as machine code that other threads can run beside. With `checked`, a wrong index raises an error."""
     import numba
 
-    # The loops keep within their arrays by design. The files are strangers', so every index is checked all the same.
     try:
-        return numba.njit(loop, nogil=True, boundscheck=True, cache=True)
+        return numba.njit(loop, nogil=True, boundscheck=checked, cache=True)
     except RuntimeError:  # There is no writable folder for the cache.
-        return numba.njit(loop, nogil=True, boundscheck=True)
+        return numba.njit(loop, nogil=True, boundscheck=checked)

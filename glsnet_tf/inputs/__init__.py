@@ -1,0 +1,1 @@
+"""What generators and detectors see of an image, whether it is pixels or a JPEG."""
