@@ -5,18 +5,21 @@ Each device is a replica with a batch of its own. Each host is a worker, and the
 
 import contextlib
 import functools
+import itertools
 import os
 import signal
+import socket
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pipelines.errors import StegoError
-from pipelines.terminal import silenced
+from pipelines.terminal import notices, silenced
 from pipelines.train import backend
 
 CLUSTER_VARIABLE = "TF_CONFIG"
+_QUIET_ATTEMPTS = 10
 
 
 @functools.cache
@@ -31,37 +34,57 @@ def strategy() -> Any:
         return None
     import tensorflow as tf
 
+    if _in_cluster():
+        try:
+            return _join(tf.distribute.cluster_resolver.TFConfigClusterResolver())
+        except (ValueError, TypeError, AttributeError, OSError, tf.errors.OpError) as error:
+            raise StegoError(f"Cannot join the cluster in {CLUSTER_VARIABLE}: {error}") from error
     with silenced():
-        if _in_cluster():
-            try:
-                return _keeping_sigterm(tf.distribute.MultiWorkerMirroredStrategy)
-            except (ValueError, TypeError, AttributeError, tf.errors.OpError) as error:
-                raise StegoError(f"Cannot join the cluster in {CLUSTER_VARIABLE}: {error}") from error
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         return tf.distribute.MirroredStrategy([device.name for device in devices]) if len(devices) > 1 else None
 
 
-def _keeping_sigterm(join: Callable[[], Any]) -> Any:
-    """Join the cluster. TensorFlow takes over SIGTERM as it does so and then ignores it, so ours is put back.
+def _join(resolver: Any) -> Any:
+    """TensorFlow takes over SIGTERM as it joins the cluster and then ignores it, so our handler is put back."""
+    import tensorflow as tf
 
-    Joining waits for every worker, so it runs in a thread, and this one can be stopped meanwhile.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        return join()
-    handler, joined = signal.getsignal(signal.SIGTERM), Future[Any]()
+    addresses = _workers(resolver)
+    if own := addresses.pop((resolver.task_type, resolver.task_id), None):
+        _wait_for(addresses.values(), own)
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with silenced():
+            return tf.distribute.MultiWorkerMirroredStrategy(resolver)
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
-    def run() -> None:
-        try:
-            joined.set_result(join())
-        except Exception as error:
-            joined.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
-    while True:
-        done = wait([joined], timeout=0.05).done
-        signal.signal(signal.SIGTERM, handler)
-        if done:
-            return joined.result()
+def _workers(resolver: Any) -> dict[tuple[str, int], str]:
+    """Each worker's `host:port`, by its job and number, with the chief first."""
+    jobs = resolver.cluster_spec().as_dict()
+    return {(job, number): place for job in ("chief", "worker") for number, place in enumerate(jobs.get(job, ()))}
+
+
+def _wait_for(others: Iterable[str], own: str) -> None:
+    """Hold this worker's port open until the others' are. TensorFlow's own wait cannot be interrupted by any signal."""
+    both = socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both else socket.AF_INET
+    with socket.create_server(("", _host_and_port(own)[1]), family=family, dualstack_ipv6=both):
+        for other in others:
+            for attempt in itertools.count(1):
+                with contextlib.suppress(OSError), socket.create_connection(_host_and_port(other), timeout=5):
+                    break
+                if attempt == _QUIET_ATTEMPTS:
+                    notices.info("Waiting for the worker at %s.", other)
+                time.sleep(0.2)
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise ValueError(f"{address} is not HOST:PORT.")
+    return host.strip("[]"), int(port)
 
 
 def count() -> int:
@@ -95,8 +118,7 @@ def shard() -> tuple[int, int]:
     if not _in_cluster():
         return 1, 0
     resolver = strategy().cluster_resolver
-    jobs = resolver.cluster_spec().as_dict()
-    tasks = [(job, number) for job in ("chief", "worker") for number in range(len(jobs.get(job, ())))]
+    tasks = list(_workers(resolver))
     return len(tasks) or 1, tasks.index((resolver.task_type, resolver.task_id)) if tasks else 0
 
 
