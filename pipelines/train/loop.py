@@ -98,15 +98,17 @@ class _Loop:
         self.batches = backend.current().batches(plan.training, plan.recipe.batch_size, seed, plan.job.options)
         self._log_names: list[str] = []
         self._compiled = backend.current().compiled(self._on_replica, xla=trainer.prefers_xla)
+        self._fused = None
+        if trainer.steps_per_call > 1 and not replicas.strategy():
+            self._fused = backend.current().fused(self._compiled)
 
     @property
     def spent(self) -> float:
         return self.plan.spent(self.step, self.seconds)
 
-    @property
-    def progress(self) -> float:
+    def progress(self, spent: float) -> float:
         """What the loss schedules follow. A longer budget lowers `spent`, but does not take this back."""
-        return min(max(self.spent, self.start.progress), 1)
+        return min(max(spent, self.start.progress), 1)
 
     def run(self) -> None:
         try:
@@ -126,18 +128,19 @@ class _Loop:
         with progress_bar() as bar:
             task = bar.add_task("Training", total=1, detail="")
             while self.spent < 1:
-                batch, waited = _timed(lambda: replicas.next_batch(self.batches))
+                batches, waited = _timed(self._next_batches)
                 if started is None:
                     # The first call compiles. XLA says so, and the wait would use up a short budget.
                     with silenced():
-                        scalars, seconds, stop = self._step(batch, self.seconds, stop_requested())
+                        logs, seconds, stop = self._call(batches, self.seconds, stop_requested())
                     started = time.monotonic() - self.seconds
                 else:
-                    scalars, seconds, stop = self._step(batch, time.monotonic() - started, stop_requested())
-                if not all(map(math.isfinite, scalars.values())):
-                    raise self._diverged()
-                self.history.add({**scalars, "input_wait_ms": 1000 * waited})
-                self.step, self.seconds = self.step + 1, seconds
+                    logs, seconds, stop = self._call(batches, time.monotonic() - started, stop_requested())
+                for scalars in logs:
+                    if not all(map(math.isfinite, scalars.values())):
+                        raise self._diverged()
+                    self.history.add({**scalars, "input_wait_ms": 1000 * waited / len(logs)})
+                    self.step, self.seconds = self.step + 1, seconds
                 if stop:
                     raise KeyboardInterrupt
                 if int(self.spent * _LOGGED_ROWS) > row:
@@ -148,12 +151,21 @@ class _Loop:
                 if self.seconds - self.saved.seconds > CHECKPOINT_SECONDS:
                     self._save()
 
-    def _step(self, batch: Tensor, seconds: float, stop: bool) -> tuple[dict[str, float], float, bool]:
-        """Train on one batch. Returns the logs, the workers' mean clock, and whether any of them wants to stop."""
-        state = np.array([self.progress, self.progress - self.spent, seconds, stop], np.float32)
+    def _next_batches(self) -> list[Tensor]:
+        """One for each step of the next call, which must not pass a budget in steps."""
+        count, budget = self.trainer.steps_per_call if self._fused else 1, self.plan.job.training["steps"]
+        return [replicas.next_batch(self.batches) for _ in range(min(count, budget - self.step) if budget else count)]
+
+    def _call(self, batches: list[Tensor], seconds: float, stop: bool) -> tuple[list[dict[str, float]], float, bool]:
+        """Take a step on each batch. Returns their logs, the workers' mean clock, and whether any wants to stop."""
+        shares = (self.plan.spent(self.step + ahead, self.seconds) for ahead in range(len(batches)))
+        states = np.array([[self.progress(s), self.progress(s) - s, seconds, stop] for s in shares], np.float32)
         with replicas.together():
-            *values, seconds, stops = ops.convert_to_numpy(self._compiled(batch, ops.convert_to_tensor(state))).tolist()
-        return dict(zip(self._log_names, values, strict=True)), seconds, stops > 0
+            if self._fused:
+                rows = ops.convert_to_numpy(self._fused(ops.stack(batches), ops.convert_to_tensor(states))).tolist()
+            else:
+                rows = [ops.convert_to_numpy(self._compiled(batches[0], ops.convert_to_tensor(states[0]))).tolist()]
+        return [dict(zip(self._log_names, row[:-2], strict=True)) for row in rows], rows[-1][-2], rows[-1][-1] > 0
 
     def _on_replica(self, batch: Tensor, state: Tensor) -> Tensor:
         self.trainer.progress.assign(state[0])
@@ -165,7 +177,7 @@ class _Loop:
 
     def _save(self) -> None:
         self.history.end_row(self.step, self.seconds)
-        position = Position(self.step, self.seconds, self.progress)
+        position = Position(self.step, self.seconds, self.progress(self.spent))
         if replicas.is_chief():
             if not checkpoints.save_checkpoint(self.trainer, self.plan.job.run, position):
                 raise self._diverged()

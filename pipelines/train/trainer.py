@@ -26,6 +26,8 @@ class Trainer(keras.Model):
 
     # XLA helps some models and slows others: `benchmarks.training_speed` tells which.
     prefers_xla = False
+    # Steps in each call into the backend, on one device. More save overhead where a step takes a few milliseconds.
+    steps_per_call = 1
     # The logged scalars that the progress bar shows.
     headline: tuple[str, ...] = ()
 

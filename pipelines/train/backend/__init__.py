@@ -36,6 +36,9 @@ class Backend(Protocol):
     def compiled(self, step: Callable[..., Any], *, xla: bool) -> Callable[..., Any]:
         """`step` as it runs fastest. On several replicas it returns their mean."""
 
+    def fused(self, step: Callable[..., Any]) -> Callable[..., Any]:
+        """One call that runs a compiled `step` on each row of its inputs in turn, and stacks the results."""
+
     def export(self, model: Any) -> bytes:
         """A LiteRT file with built-in operators only, and with batch, height and width left free."""
 

@@ -66,6 +66,13 @@ def compiled(step: Callable[..., Any], *, xla: bool) -> Callable[..., Any]:
     return tf.function(lambda *inputs: strategy.reduce("MEAN", strategy.run(step, inputs), axis=None), autograph=False)
 
 
+def fused(step: Callable[..., Any]) -> Callable[..., Any]:
+    def steps(*inputs: Any) -> Any:
+        return tf.map_fn(lambda row: step(*row), inputs, fn_output_signature=tf.float32, parallel_iterations=1)
+
+    return tf.function(steps, autograph=False, reduce_retracing=True)
+
+
 def export(model: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "network.tflite")

@@ -31,6 +31,10 @@ def compiled(step: Callable[..., Any], *, xla: bool) -> Callable[..., Any]:
     return step
 
 
+def fused(step: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *inputs: torch.stack([step(*row) for row in zip(*inputs, strict=True)])
+
+
 def export(model: Any) -> bytes:
     raise NotImplementedError("Only the TensorFlow backend exports.")
 
