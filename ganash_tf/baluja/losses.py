@@ -1,4 +1,11 @@
-"""Baluja-Net's loss: the cover's error plus β times the secret's."""
+"""Baluja-Net's training steps.
+
+The cover C, secret S, stego C' = hiding(prep(S), C) and revealed secret S' are all shaped (batch, height, width,
+channels), in 0..255. With each crop's mean squared errors e_C = mean((C' - C)²) and e_S = mean((S' - S)²):
+
+    paper:    S' = reveal(C' + noise), noise ~ N(0, 1)    L = mean(e_C + β · e_S) / 255²
+    default:  S' = reveal(C'), C' being whole numbers     L = mean(√(e_C + β · e_S)), with e_C held constant
+"""
 
 import keras
 from keras import ops
@@ -9,7 +16,7 @@ from pipelines.train.trainer import Logs, Tensor, Trainer, minimize, psnr
 
 
 class BalujaTrainer(Trainer):
-    """Trains the `paper` preset. Each crop of a batch is the secret of its neighbour."""
+    """Trains the `paper` preset. Each crop of a batch is a cover, with the crop before it as its secret."""
 
     headline = ("cover_psnr", "secret_psnr")
 
@@ -56,7 +63,7 @@ class BalujaTrainer(Trainer):
 
 
 class LevelTrainer(BalujaTrainer):
-    """Trains the default preset, through real rounding and with blocks cut short by the image's edge."""
+    """Trains the default preset. Rounding is real, and its gradient is passed straight through."""
 
     prefers_xla = True
 
@@ -73,12 +80,12 @@ class LevelTrainer(BalujaTrainer):
         revealed = ops.where(present, self.networks["reveal"]([stego, dither]), secret)
         # The dither fixes the cover's error whatever the levels are, so its gradient is only noise.
         cover_error, secret_error = ops.stop_gradient(_errors(stego, cover)), _errors(revealed, secret)
-        # The root keeps a few very busy crops from deciding the whole code.
+        # Without the root, a few very busy crops would dominate the gradient.
         loss = ops.mean(ops.sqrt(cover_error + self.recipe.beta * secret_error))
         return loss, {"loss": loss, **_quality(cover_error, secret_error)}
 
     def _varied(self, secret: Tensor) -> Tensor:
-        """Some negatives, swapped colours and hard edges: secrets are often documents and drawings."""
+        """Invert, recolour or harden some secrets, since real ones are often documents and drawings."""
         each = (secret.shape[0], 1, 1, 1)
         secret = ops.where(self.uniform(*each) < 0.25, 255 - secret, secret)
         secret = ops.where(self.uniform(*each) < 0.25, ops.roll(secret, 1, -1), secret)
@@ -86,7 +93,10 @@ class LevelTrainer(BalujaTrainer):
         return ops.where(self.uniform(*each) < 0.04, contrast, secret)
 
     def _cut_short(self, secret: Tensor) -> tuple[Tensor, Tensor]:
-        """Often end the image inside the last row or column of blocks, and repeat its edge as `hide` does."""
+        """Imitate images whose sides are no multiple of a block: replace up to 3 last rows and columns with the edge.
+
+        `hide` pads such images in the same way. Also returns which pixels are real, shaped (1, size, size, 1).
+        """
         size = secret.shape[1]
         inside = []
         for axis in (1, 2):

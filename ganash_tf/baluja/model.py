@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ganash_tf.baluja.recipes import ABSENT, BLOCK, LEVELS, Recipe
 from ganash_tf.shipped import SHIPPED_FOLDER
+from pipelines.data.tiles import map_tiles
 from pipelines.io.images import Pixels
 from pipelines.runs.catalogue import CUSTOM_ID, Catalogue
-from pipelines.runs.inference import Network, map_tiles
+from pipelines.runs.inference import Network
 from pipelines.runs.run_folder import WEIGHTS, Run
 
 FINGERPRINT_BIT = 1 << 31
@@ -48,7 +49,7 @@ class Model:
 
 
 def _fingerprint(run: Run) -> int:
-    """An id for a user's run. Any other reveal network would turn its images into noise without noticing."""
+    """An id from a user's reveal network. Stegos carry it, as another network would silently reveal only noise."""
     arrays = run.load_arrays(WEIGHTS)
     content = b"".join(arrays[name].astype("<f4").tobytes() for name in sorted(arrays) if name.startswith("reveal/"))
     return zlib.crc32(content) | FINGERPRINT_BIT

@@ -79,13 +79,13 @@ def _paper_networks(recipe: Recipe) -> dict[str, keras.Model]:
 
 
 def _trunk(inputs: list[Tensor], start: np.ndarray, stages: int, width: int) -> Tensor:
-    """A linear path that starts as the matrix `start`, plus gated residual stages that start as nothing."""
+    """A linear path that starts as the matrix `start`, plus gated residual stages whose output starts at zero."""
     joined = ops.concatenate(inputs, axis=-1)
     features = layers.Conv2D(width, 1, name="input")(joined)
     for number in range(1, stages + 1):
         name = f"stage{number}"
         branches = _side_by_side(features, (width // 2, width // 4, width // 4), name)
-        # A product lets the code's gain follow local contrast.
+        # The gate lets the network scale what it stores by the local contrast.
         gated = branches * layers.Conv2D(width, 1, activation="tanh", name=f"{name}_gate")(features)
         features = features + layers.Conv2D(width, 1, kernel_initializer="zeros", name=f"{name}_join")(gated)
     kernel = np.zeros((3, 3, *start.shape), np.float32)

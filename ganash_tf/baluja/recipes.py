@@ -1,6 +1,6 @@
 """Baluja-Net's presets, as data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pipelines.errors import check_choice, check_ranges
@@ -15,18 +15,18 @@ class Recipe:
     preset: str  # Also names the architecture.
     steps: int
     crop: int
-    batch_size: int
+    batch_size: int  # At least two, as each crop hides another.
     rate: float
     width: int
     prep_stages: int
     hiding_stages: int
     reveal_stages: int
-    beta: float = 0.75  # The secret's error against the cover's.
+    beta: float = 0.75  # The weight of the secret's error in the loss. The cover's is 1.
     channels: int = 3
 
     def __post_init__(self) -> None:
-        check_choice("preset", self.preset, ("default", "paper"))
-        check_ranges(self, channels=(1, 3), crop=(8, 512), batch_size=(1, 256), width=(1, 512))
+        check_choice("preset", self.preset, PRESETS)
+        check_ranges(self, channels=(1, 3), crop=(8, 512), batch_size=(2, 256), width=(1, 512))
         check_ranges(self, prep_stages=(0, 16), hiding_stages=(0, 16), reveal_stages=(0, 16))
 
     @property
@@ -40,32 +40,30 @@ class Recipe:
         return (2 * stages + 2) * (BLOCK if self.uses_levels else 1)
 
 
-PRESETS = {
-    "default": Recipe(
-        "default",
-        steps=20000,
-        crop=48,
-        batch_size=8,
-        rate=2e-3,
-        width=64,
-        prep_stages=2,
-        hiding_stages=1,
-        reveal_stages=2,
-    ),
-    "paper": Recipe(
-        "paper",
-        steps=20000,
-        crop=64,
-        batch_size=2,
-        rate=2e-3,
-        width=50,
-        prep_stages=5,
-        hiding_stages=5,
-        reveal_stages=5,
-    ),
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {
+        "steps": 20000,
+        "crop": 48,
+        "batch_size": 8,
+        "rate": 2e-3,
+        "width": 64,
+        "prep_stages": 2,
+        "hiding_stages": 1,
+        "reveal_stages": 2,
+    },
+    "paper": {
+        "steps": 20000,
+        "crop": 64,
+        "batch_size": 2,
+        "rate": 2e-3,
+        "width": 50,
+        "prep_stages": 5,
+        "hiding_stages": 5,
+        "reveal_stages": 5,
+    },
 }
 
 
 def make_recipe(preset: str = "default", **choices: Any) -> Recipe:
     check_choice("preset", preset, PRESETS)
-    return replace(PRESETS[preset], **choices)
+    return Recipe(preset, **PRESETS[preset] | choices)

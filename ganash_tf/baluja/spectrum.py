@@ -13,10 +13,12 @@ def _cosine_basis(size: int) -> NDArray[np.float64]:
 
 
 class Spectrum:
-    """A slot is one sample of a block, in (row, column, channel) order, and at first holds the term of that index.
+    """The first assignment of a secret block's DCT terms to a cover block's samples, which are called slots.
 
-    So a block that the image's edge cuts short keeps its low frequencies. The weakest terms give up their slots, the
-    `fine_slots`, to refine the strongest. Both lists of slots run from strong to weak.
+    `analysis` (size, size) turns a block, flattened in (row, column, channel) order, into its terms, in units of one
+    level; `synthesis` is its inverse. Slot i holds term i, so a block that the image's edge cuts short keeps its low
+    frequencies. The weakest terms are dropped, and their `fine_slots` hold the rounding errors of the strongest
+    `coarse_slots`. Both lists run from strong to weak.
     """
 
     def __init__(self, channels: int) -> None:

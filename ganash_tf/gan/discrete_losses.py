@@ -1,7 +1,17 @@
 """Triplet training for the default preset, whose encoder chooses whole-number changes.
 
-Its decoder reads one pixel at a time, so every change that a pixel could take can be decoded and scored. The loss then
-needs no stand-in for rounding, and the networks find a code with no wrong bits.
+Its decoder D reads one pixel at a time, so every change that a pixel could take can be decoded and scored, and the loss
+needs no approximation of rounding. A joint change d gives each channel one change: there are J = 5³ in colour and 7 in
+grey. For a pixel x with bits m of ±1, the encoder gives each a probability p(d), the product over the channels:
+
+    cost(d)    = Σ_bits softplus(-m · D(x + d)) + a(t) · ‖d‖²
+    commitment = -log Σ_d p(d) · exp(-cost(d))
+    teaching   = -b(t) · Σ_d q(d) · log p(d),  where q = softmax(-4 · cost), held constant
+    L_total    = mean(commitment + teaching) + spreading + c(t) · critic_weight · adversarial
+
+`spreading` is given at its method, and `adversarial` is the paper's term (see `losses`). t is the training's progress
+from 0 to 1: a rises from 0 to the distortion weight over t = 0.1 to 0.35, b falls from 0.5 to 0 by t = 2/3, and c rises
+from 0 to 1 over t = 0.35 to 0.45.
 """
 
 import itertools
@@ -18,7 +28,7 @@ from pipelines.train.trainer import Logs, Tensor, psnr, trim
 
 # Scoring every change is the costly part, so only a band of each crop gets it.
 _SCORED_ROWS = 3
-# How strongly a lower cost is preferred.
+# Factors on the cost inside a softmax. The larger, the more strongly the cheapest change is preferred.
 _TEACHER_SHARPNESS = 4.0
 _STEERING_SHARPNESS = 32.0
 _SINKHORN_ROUNDS = 16
@@ -49,13 +59,18 @@ class ChoiceTrainer(TripletTrainer):
     def total_loss(self, cover: Tensor, message: Tensor) -> tuple[Tensor, Logs]:
         coding, logs = self._coding_loss(self._with_hard_cases(cover[:, : _SCORED_ROWS + 2]))
         adversarial = self.adversarial_loss(*self.score(trim(cover, 1), self._steerable_stego(cover, message)))
-        # First the code forms, then distortion is charged, and only then has the critic equals to choose between.
+        # The critic joins last: it picks among equally cheap changes, which exist only once distortion is charged.
         steering = ops.clip(10 * self.progress - 3.5, 0, 1)
         loss = coding + self._spreading_loss() + steering * self.recipe.critic_weight * adversarial
         return loss, {"loss": loss, **logs}
 
     def _spreading_loss(self) -> Tensor:
-        """Matches symbols to phases one to one. Left alone, the decoder may settle without some symbol."""
+        """Pushes the decoder to give each phase its own symbol. Without it, some symbol may never be produced.
+
+        l (phases, symbols) is the decoder's loss for each symbol at each of the 2**depth phases. Sinkhorn's iteration
+        scales exp(-2l) until every row and column sums to one, giving a soft one-to-one matching T. The loss is the
+        mean over phases of `Σ_symbols T · l`, with T held constant.
+        """
         colours = np.zeros((1, 2**self.recipe.depth, 1, self.recipe.channels), np.float32)
         colours[0, :, 0, 0] = range(2**self.recipe.depth)  # Every mix gives the first channel a weight of one.
         losses = ops.sum(bit_losses(self.decoder(colours)[0], self._messages), axis=-1)
@@ -67,7 +82,8 @@ class ChoiceTrainer(TripletTrainer):
     def _steerable_stego(self, cover: Tensor, message: Tensor) -> Tensor:
         """The real stego, with a gradient that only moves the encoder between changes that are about equally good.
 
-        Given a free hand, the critic buys a lower score with wrong bits.
+        Its value has the likeliest change. Its gradient is that of `Σ_d d · softmax(log p - 32 · cost)`. Without the
+        cost in there, the encoder learns to fool the critic by making changes that decode wrongly.
         """
         logits = self.encoder([cover, message])
         costs = ops.stop_gradient(self._costs(trim(cover, 1), trim(message, 1)))
@@ -86,7 +102,7 @@ class ChoiceTrainer(TripletTrainer):
         return ops.where(self.uniform(batch, 1, 1, 1) < 0.5, hard, cover)
 
     def _joint_log_chances(self, logits: Tensor) -> Tensor:
-        """Shaped (pixels, joint changes), in the order of `itertools.product`."""
+        """log p(d), shaped (pixels, J) in the order of `itertools.product`."""
         per_channel = ops.log_softmax(ops.reshape(logits, (-1, len(self._changes), self.recipe.channels)), axis=1)
         joint = per_channel[:, :, 0]
         for channel in range(1, self.recipe.channels):
@@ -94,11 +110,11 @@ class ChoiceTrainer(TripletTrainer):
         return joint
 
     def _results(self, cover: Tensor) -> Tensor:
-        """Every value that each pixel could take, shaped (pixels, joint changes, channels)."""
+        """Every value that each pixel could take, shaped (pixels, J, channels)."""
         return ops.reshape(cover, (-1, 1, self.recipe.channels)) + self._joint_changes
 
     def _costs(self, cover: Tensor, message: Tensor) -> Tensor:
-        """The decoder's loss plus the distortion, shaped (pixels, joint changes)."""
+        """cost(d), shaped (pixels, J)."""
         logits = self.decoder(self._results(cover)[None])[0]
         decoding = ops.sum(bit_losses(logits, ops.reshape(message, (-1, 1, self.recipe.depth))), axis=-1)
         # Charged from the start, distortion makes "change nothing" the best code.
@@ -111,8 +127,8 @@ class ChoiceTrainer(TripletTrainer):
         cover, message = trim(cover, 1), trim(message, 1)
         log_chances, costs = self._joint_log_chances(logits), self._costs(cover, message)
 
-        # This term is least when the encoder stakes all on one cheapest change. Alone it keeps the first that works,
-        # so for two thirds of the budget a teacher pulls the encoder toward every cheap change.
+        # Commitment is least when p is 1 on a cheapest change, but alone it sticks with the first change that decodes.
+        # Teaching spreads p over all cheap changes, so that the better ones are found.
         commitment = -ops.logsumexp(log_chances - costs, axis=-1)
         teacher = ops.softmax(ops.sum(networks.forbidding(self._results(cover)), axis=-1) - _TEACHER_SHARPNESS * costs)
         teaching = -ops.sum(ops.stop_gradient(teacher) * log_chances, axis=-1) * ops.relu(0.5 - 0.75 * self.progress)
@@ -127,4 +143,5 @@ def _combinations(values: Iterable[float], length: int) -> Tensor:
 
 
 def _in_use(message: Tensor) -> Tensor:
+    """1 where a pixel carries bits and 0 elsewhere, shaped (batch, height - 2, width - 2, 1)."""
     return ops.abs(trim(message, 1)[..., :1])

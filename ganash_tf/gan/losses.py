@@ -1,7 +1,17 @@
 """The paper's triplet training (Algorithm 1): a step for the critic, one for the decoder, then one on the total loss.
 
-Two things cannot learn as printed and are mended: the decoder's cross-entropy is taken against the message, and the
-critic is rewarded for telling cover from stego, so the total loss moves only the encoder and the decoder.
+With a cover C (batch, height, width, channels), a message M (batch, height, width, depth) of ±1, the encoder E, the
+decoder D, the critic K, and the stego S = E(C, M):
+
+    L_critic  = mean(softplus(K(C)) + softplus(-K(S))) / 2                                      moves K
+    L_decoder = mean(softplus(-M · D(S)))                                                       moves D
+    L_total   = w_d · mean((S - C)²) / 127.5² + L_decoder + w_c · mean((sig K(S) - sig K(C))²)  moves E and D
+
+`sig` is the sigmoid; w_d and w_c are the recipe's distortion and critic weights. Convolutions are unpadded, so C and M
+are trimmed to the size of whatever they are compared with.
+
+This departs from the paper in two places that cannot learn as printed: the decoder's cross-entropy is taken against
+the message, and the critic is rewarded for telling cover from stego.
 """
 
 import keras
@@ -14,7 +24,7 @@ from pipelines.train.trainer import Logs, Tensor, Trainer, minimize, psnr, trim
 
 
 def bit_losses(logits: Tensor, message: Tensor) -> Tensor:
-    """Cross-entropy of each bit, for a message of -1 and 1."""
+    """Each bit's cross-entropy, `log(1 + exp(-m · logit))` for m = ±1."""
     return ops.softplus(-message * logits)
 
 
@@ -51,6 +61,7 @@ class TripletTrainer(Trainer):
         return {**total, **logs}
 
     def draw_message(self, cover: Tensor) -> Tensor:
+        """Random ±1, shaped (batch, height, width, depth)."""
         return ops.where(self.uniform(*cover.shape[:3], self.recipe.depth) < 0.5, -1.0, 1.0)
 
     def training_message(self, cover: Tensor) -> Tensor:
@@ -60,7 +71,8 @@ class TripletTrainer(Trainer):
         return self.encoder([cover, message], training=True)
 
     def score(self, cover: Tensor, stego: Tensor) -> tuple[Tensor, Tensor]:
-        # One batch, or batch norm would hand each class its own statistics.
+        """The critic's scores for both, each shaped (batch,)."""
+        # In separate batches, batch norm's statistics would differ by class and give the answer away.
         cover_scores, stego_scores = ops.split(self.critic(ops.concatenate([cover, stego]), training=True), 2)
         return cover_scores, stego_scores
 
@@ -78,7 +90,7 @@ class TripletTrainer(Trainer):
         return ops.mean(ops.square(ops.sigmoid(stego_scores) - ops.sigmoid(cover_scores)))
 
     def carried(self, message: Tensor) -> Tensor:
-        """The part of a message that survives both networks' valid convolutions."""
+        """The message without the border that the encoder's and decoder's unpadded convolutions cut off."""
         return trim(message, self.recipe.encoder_radius + self.recipe.decoder_radius)
 
     def decoder_loss(self, stego: Tensor, message: Tensor) -> tuple[Tensor, Logs]:
@@ -108,7 +120,10 @@ class TripletTrainer(Trainer):
 
 
 class WassersteinTrainer(TripletTrainer):
-    """Trains the `steganogan` preset: an unbounded critic score, with the critic's weights clipped."""
+    """Trains the `steganogan` preset, with a Wasserstein critic whose weights are clipped to ±0.1.
+
+    L_critic is `mean(K(C) - K(S))`, and the last term of L_total is `w_c · mean(K(S))`.
+    """
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
         return self.add_optimizer(trained, rate, decay=False)

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from ganash_tf.coding.symbols import Symbols
 from ganash_tf.gan.recipes import Recipe
 from ganash_tf.shipped import SHIPPED_FOLDER
+from pipelines.data.tiles import map_tiles
 from pipelines.io.images import Pixels
 from pipelines.runs.catalogue import Catalogue
-from pipelines.runs.inference import Network, map_tiles
+from pipelines.runs.inference import Network
 from pipelines.runs.run_folder import Run
 
 # A logit nearer to zero than this might round the other way on another processor.

@@ -117,7 +117,10 @@ def _pointwise_stages(features: Tensor, width: int) -> Tensor:
 
 
 def _phases(image: Tensor, recipe: Recipe) -> Tensor:
-    """Cosine and sine of the channel mix at each octave. They repeat, so the cover's level is not noise to them."""
+    """`cos` and `sin` of `2π · 2**k · (mix · pixel) / 2**depth` for k < depth, as 2 · depth channels.
+
+    They depend only on the mix's remainder, so a change of ±1 looks the same at any brightness.
+    """
     octaves = 2.0 ** np.arange(recipe.depth) / 2**recipe.depth
     turns = FixedFilter(np.outer(MIXES[recipe.channels, recipe.depth], octaves))(image)
     # Whole turns go first: that step is exact in float32, so every processor sees the same small angles.

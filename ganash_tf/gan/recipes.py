@@ -1,6 +1,7 @@
 """GANash's presets, as data. A run stores its whole recipe, so editing a preset never changes an old run."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import Any
 
 from pipelines.errors import StegoError, check_choice, check_ranges
@@ -18,14 +19,14 @@ class Recipe:
     distortion_weight: float
     critic_weight: float
     encoder_radius: int = 4
-    decoder_radius: int = 4
+    decoder_radius: int = 4  # A radius is how many pixels a network sees on each side.
     encoder_width: int = 32
     decoder_width: int = 32
     depth: int = 4
     channels: int = 3
 
     def __post_init__(self) -> None:
-        check_choice("preset", self.preset, ("default", "paper", "steganogan"))
+        check_choice("preset", self.preset, PRESETS)
         check_ranges(self, depth=(1, 5), channels=(1, 3), encoder_radius=(1, 4), decoder_radius=(0, 4))
         check_ranges(self, crop=(8, 512), batch_size=(1, 256), encoder_width=(1, 512), decoder_width=(1, 512))
 
@@ -35,45 +36,42 @@ class Recipe:
         return self.decoder_radius == 0
 
 
-PRESETS = {
+PRESETS: dict[str, dict[str, Any]] = {
     # Distortion is in 8-bit units for the default preset, and on pixels scaled to -1..1 for the other two.
-    "default": Recipe(
-        "default",
-        steps=5000,
-        crop=12,
-        batch_size=16,
-        critic_rate=2e-3,
-        decoder_rate=1e-3,
-        total_rate=1e-2,
-        distortion_weight=0.5,
-        critic_weight=5.0,
-        encoder_radius=1,
-        decoder_radius=0,
-        encoder_width=64,
-        decoder_width=16,
-    ),
-    "paper": Recipe(
-        "paper",
-        steps=20000,
-        crop=40,
-        batch_size=4,
-        critic_rate=1e-5,
-        decoder_rate=1e-2,
-        total_rate=1e-5,
-        distortion_weight=1.0,
-        critic_weight=1.0,
-    ),
-    "steganogan": Recipe(
-        "steganogan",
-        steps=20000,
-        crop=40,
-        batch_size=4,
-        critic_rate=1e-4,
-        decoder_rate=0.0,
-        total_rate=1e-4,
-        distortion_weight=100.0,
-        critic_weight=1.0,
-    ),
+    "default": {
+        "steps": 5000,
+        "crop": 12,
+        "batch_size": 16,
+        "critic_rate": 2e-3,
+        "decoder_rate": 1e-3,
+        "total_rate": 1e-2,
+        "distortion_weight": 0.5,
+        "critic_weight": 5.0,
+        "encoder_radius": 1,
+        "decoder_radius": 0,
+        "encoder_width": 64,
+        "decoder_width": 16,
+    },
+    "paper": {
+        "steps": 20000,
+        "crop": 40,
+        "batch_size": 4,
+        "critic_rate": 1e-5,
+        "decoder_rate": 1e-2,
+        "total_rate": 1e-5,
+        "distortion_weight": 1.0,
+        "critic_weight": 1.0,
+    },
+    "steganogan": {
+        "steps": 20000,
+        "crop": 40,
+        "batch_size": 4,
+        "critic_rate": 1e-4,
+        "decoder_rate": 0.0,
+        "total_rate": 1e-4,
+        "distortion_weight": 100.0,
+        "critic_weight": 1.0,
+    },
 }
 
 # By (channels, depth): weights whose mix of a pixel's channels, modulo 2**depth, reaches every value with the least
@@ -93,9 +91,9 @@ def make_recipe(preset: str = "default", **choices: Any) -> Recipe:
     check_choice("preset", preset, PRESETS)
     if choices.get("channels") == 1:
         choices.setdefault("depth", 2)
-    recipe = replace(PRESETS[preset], **choices)
+    recipe = Recipe(preset, **PRESETS[preset] | choices)
     if (recipe.channels, recipe.depth) not in MIXES:
         raise StegoError("--depth must be 1 to 5 for colour, and 1 or 2 for grey.")
-    if not recipe.critic_weight >= 0:
-        raise StegoError("--critic-weight cannot be negative.")
+    if not 0 <= recipe.critic_weight < math.inf:
+        raise StegoError("--critic-weight must be a number from zero up.")
     return recipe

@@ -1,15 +1,14 @@
-"""Running exported networks with LiteRT, on small batches or on an image of any size in tiles."""
+"""Running exported networks with LiteRT, which needs neither Keras nor TensorFlow."""
 
-import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.parallel import free_cores, map_on_all_cores
+from pipelines.parallel import free_cores
 from pipelines.runs import run_folder
 from pipelines.terminal import silenced
 
@@ -81,25 +80,3 @@ class _Session:
             self._interpreter.tensor(index)()[...] = array
         self._interpreter.invoke()
         return self._interpreter.get_tensor(self._output)
-
-
-def map_tiles(
-    function: Callable[..., NDArray[Any]], planes: Sequence[NDArray[Any]], *, radius: int, tile: int, flat: bool = False
-) -> NDArray[np.uint8]:
-    """Apply `function` to whole images tile by tile, in bounded memory. It takes one window of each plane.
-
-    Each tile is given `radius` pixels of its real surroundings, so a function that looks no further leaves no seams.
-    The result has the first plane's shape or, if `flat`, no channels.
-    """
-    height, width = planes[0].shape[:2]
-    result = np.empty((height, width) if flat else planes[0].shape, np.uint8)
-
-    def fill(corner: tuple[int, int]) -> None:
-        top, left = corner
-        above, before = min(top, radius), min(left, radius)
-        window = np.s_[top - above : top + tile + radius, left - before : left + tile + radius]
-        output = function(*(plane[window] for plane in planes))
-        result[top : top + tile, left : left + tile] = output[above : above + tile, before : before + tile]
-
-    map_on_all_cores(fill, list(itertools.product(range(0, height, tile), range(0, width, tile))))
-    return result
