@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +45,20 @@ def test_a_trained_run_carries_messages(grey_run, small):
     assert ganash_tf.decode(ganash_tf.encode(small[..., 0], message, model=folder), model=folder) == message
     with pytest.raises(StegoError, match="grey model"):
         ganash_tf.encode(small, "x", model=folder)
+
+
+def test_a_resumed_run_reads_the_messages_of_its_earlier_model(grey_run, small):
+    shutil.copytree(grey_run[0], "run")
+    hidden = ganash_tf.encode(small[..., 0], "old", model="run")
+    # Negating the decoder's last layer flips every bit that the resumed model reads.
+    arrays, bias = dict(np.load(f"run/{CHECKPOINT}")), np.load(f"run/{WEIGHTS}")["decoder/output/bias"]
+    (index,) = (int(key) for key, array in arrays.items() if np.array_equal(array, bias))
+    np.savez(f"run/{CHECKPOINT}", **arrays | {str(key): -arrays[str(key)] for key in (index - 1, index)})
+    ganash_tf.train([], "run", options=TrainingOptions(steps=801, resume=True))
+    assert ganash_tf.decode(hidden, model="run") == b"old"
+    shutil.rmtree("run/stego-earlier")
+    with pytest.raises(ganash_tf.NoMessageError):
+        ganash_tf.decode(hidden, model="run")
 
 
 def test_a_run_folder_holds_plain_data(grey_run):
@@ -128,7 +141,7 @@ def test_no_mix_of_channels_needs_smaller_changes(channels, depth):
 @pytest.fixture
 def tiny_baluja(monkeypatch):
     for name, recipe in baluja_recipes.PRESETS.items():
-        tiny = replace(recipe, width=8, crop=16, prep_stages=1, hiding_stages=1, reveal_stages=1)
+        tiny = recipe | {"width": 8, "crop": 16, "prep_stages": 1, "hiding_stages": 1, "reveal_stages": 1}
         monkeypatch.setitem(baluja_recipes.PRESETS, name, tiny)
 
 
@@ -144,6 +157,28 @@ def test_baluja_is_repeatable_and_its_images_need_their_own_run(tiny_baluja, pho
     for model in (None, "other"):
         with pytest.raises(StegoError, match="--model"):
             ganash_tf.reveal(hidden.stego, model=model)
+
+
+def test_several_steps_in_one_call_train_as_single_steps_do(tiny_baluja, photos, monkeypatch):
+    options = TrainingOptions(steps=10, seed=0)
+    single = ganash_tf.train_baluja(photos, "single", preset="paper", options=options)
+    monkeypatch.setattr("ganash_tf.baluja.losses.BalujaTrainer.steps_per_call", 4)
+    fused = ganash_tf.train_baluja(photos, "fused", preset="paper", options=options)
+    assert [row["step"] for row in log_of("fused")] == [4, 8, 10]
+    for name, weights in single.load_arrays(WEIGHTS).items():
+        np.testing.assert_allclose(fused.load_arrays(WEIGHTS)[name], weights, atol=1e-5)
+
+
+def test_a_longer_budget_revives_the_rate_and_does_not_rewind_the_losses(tiny_baluja, photos, monkeypatch):
+    def report(trainer, _):
+        return {"cover_psnr": trainer.progress + 0, "secret_psnr": trainer.progress - trainer.rate_lag}
+
+    backend.start()
+    monkeypatch.setattr("ganash_tf.baluja.losses.BalujaTrainer.train_step", report)
+    for options in (TrainingOptions(steps=2), TrainingOptions(steps=8, resume=True)):
+        ganash_tf.train_baluja(photos, "run", preset="paper", options=options)
+    assert [row["cover_psnr"] for row in log_of("run")] == [0, 0.5, *[1] * 6]
+    assert [row["secret_psnr"] for row in log_of("run")] == [0, 0.5, *(step / 8 for step in range(2, 8))]
 
 
 def test_a_budget_in_minutes_ends_the_run(tiny_baluja, photos):

@@ -16,7 +16,7 @@ from pipelines.runs.run_folder import CHECKPOINT, Run
 
 # Runs commands with small models, and records each replica's first draws, weights and writes.
 HARNESS = """
-import dataclasses, hashlib, json, os, shlex, sys
+import hashlib, json, os, shlex, sys
 import tensorflow as tf
 
 devices, *commands = sys.argv[1:]
@@ -29,7 +29,7 @@ from pipelines.io import files
 from pipelines.train import replicas
 from pipelines.train import loop
 
-recipes.PRESETS["default"] = dataclasses.replace(recipes.PRESETS["default"], width=8, crop=16)
+recipes.PRESETS["default"].update(width=8, crop=16)
 loop.CHECKPOINT_SECONDS = 0.3
 report, run_loop, open_draft = {"stages": [], "writes": 0}, loop._Loop.run, files._open_draft
 
@@ -138,6 +138,15 @@ def test_two_workers_stay_in_step_and_resume_after_sigterm(photos, cluster):
     assert (chief["writes"] > 0, other["writes"]) == (True, 0)
     assert Run.open("run", "baluja").config["result"]["steps"] == step + 100
     assert Run.open("detector", "glsnet").config["result"]["tested_on"] == "real"
+
+
+def test_sigterm_stops_a_worker_that_waits_for_the_others(photos, cluster):
+    waiting, absent = cluster(f"train-baluja --data {photos} -o run")
+    absent.kill()
+    assert any(line.startswith("Waiting for the worker at 127.0.0.1:") for line in waiting.stderr)
+    waiting.terminate()
+    assert "Abort" in waiting.communicate(timeout=60)[1]
+    assert not Path("run").exists()
 
 
 def test_a_broken_cluster_description_gets_one_line(photos):
