@@ -14,6 +14,8 @@ LAYERS = [
     ["glsnet_tf.analysis"],
     ["glsnet_tf.fewshot"],
     ["glsnet_tf.networks"],
+    ["glsnet_tf.features"],
+    ["glsnet_tf.inputs"],
     ["glsnet_tf.embedders"],
     ["ganash_tf"],
     ["ganash_tf.carriers"],
@@ -29,7 +31,7 @@ LAYERS = [
     ["pipelines.data"],
     ["pipelines.io"],
     ["pipelines.parallel"],
-    ["pipelines.memory"],
+    ["pipelines.compiling", "pipelines.memory"],
     ["pipelines.terminal", "pipelines.errors"],
 ]
 DEPTHS = {name: depth for depth, row in enumerate(LAYERS) for name in row}
