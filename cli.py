@@ -304,30 +304,30 @@ def reveal(plain_image: Path | None, image: Path | None, output: Path, model: Pa
     _say(str(output))
 
 
-@_command("detect suspect.png downloads/")
+@_command("detect suspect.png downloads/ --report report.html")
 @click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
+@click.option("--report", type=PATH, metavar="FILE.html", help="Also write one page with pictures, to hand on.")
+@click.option("--extract", type=PATH, metavar="DIR", help="Save what was found in this folder. Nothing is unpacked.")
+@click.option("--reference", type=NAME, metavar="DATA", help="Clean images from the same source, to set thresholds on.")
 @model_option
+@force_option
 @json_option
-def detect(paths: tuple[Path, ...], model: Path | None, as_json: bool) -> None:
-    """Say which images seem to hide something."""
-    from dataclasses import asdict
-
+def detect(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
+    """Say which images seem to hide something, and why."""
     import glsnet_tf
+    from glsnet_tf.analysis.table import table
 
-    verdicts = glsnet_tf.detect(shell.with_wildcards(paths), model=model)
-    scored = [verdict for verdict in verdicts if verdict.error is None]
+    verdicts = glsnet_tf.detect(shell.with_wildcards(paths), **options)
+    errors = [verdict.error for verdict in verdicts if verdict.error]
+    for error in errors:
+        click.echo(f"Error: {escape(error)}", err=True)
     if as_json:
-        for verdict in scored:
-            _say_json({name: value for name, value in asdict(verdict).items() if name != "error"})
-    elif scored:
-        _say("score  verdict      image")
-        for verdict in scored:
-            note = "" if verdict.familiar else "  (unlike the training covers: unreliable)"
-            _say(f"{verdict.score:.3f}  {'stego' if verdict.stego else 'not flagged':11}  {escape(verdict.path)}{note}")
-    for verdict in verdicts:
-        if verdict.error:
-            click.echo(f"Error: {escape(verdict.error)}", err=True)
-    click.get_current_context().exit(int(len(scored) < len(verdicts)))
+        for verdict in verdicts:
+            _say_json(verdict.to_json())
+    else:
+        for line in table(verdicts):
+            _say(line)
+    click.get_current_context().exit(int(bool(errors)))
 
 
 @_command("compare --cover photo.jpg --stego stego.png --plot changes.png")

@@ -16,6 +16,10 @@ class TooLongError(StegoError):
     """The message does not fit in the cover."""
 
 
+class DamagedRunError(StegoError):
+    """A trained model's files are missing or damaged."""
+
+
 class WrongTypeError(StegoError, TypeError):
     """A Python caller passed an argument of the wrong type."""
 

@@ -1,1 +1,1 @@
-"""`detect`: verdicts on suspect images."""
+"""`detect`: tests on suspect images in three sub-folders, their verdict, and the ways to show it."""

@@ -22,6 +22,7 @@ from pipelines.io.jpeg import Jpeg
 
 THRESHOLD = 0.5
 MAX_FILE_BYTES = 2**30
+_READ_AT_ONCE = 2**20
 
 Kind: TypeAlias = Literal["certain", "statistical", "learned"]
 Shared = TypeVar("Shared")
@@ -91,7 +92,9 @@ class Finding:
     place: str | None = None  # Such as "rows 0 to 51".
     region: Region | None = None
     size: int | None = None  # Of the hidden data in bytes; an estimate unless the finding is certain.
-    content: bytes | None = field(default=None, repr=False)  # What `--extract` saves.
+    # What `--extract` saves, or a function that reads it if that is slow. Verdicts do not keep it.
+    content: bytes | Callable[[], bytes] | None = field(default=None, repr=False, compare=False)
+    saved: str | None = None  # The file that `--extract` wrote.
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,13 +113,23 @@ Check: TypeAlias = Callable[[Suspect], Outcome]
 
 def _read(name: str) -> bytes:
     with naming_failures(name), open(name, "rb") as file:
-        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-            raise StegoError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB.")
-        return file.read()
+        content = file.read(formats.SIGNATURE_BYTES)
+        if formats.identify(content) is None:
+            return content  # Enough to say that it is no image.
+        size = os.fstat(file.fileno()).st_size  # Zero for a pipe.
+        pieces = [content]
+        while size <= MAX_FILE_BYTES and (piece := file.read(_READ_AT_ONCE)):
+            pieces.append(piece)
+            size = max(size, sum(map(len, pieces)))
+    if size > MAX_FILE_BYTES:
+        raise StegoError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, which is the limit.")
+    return b"".join(pieces)
 
 
 def _picture(suspect: Suspect) -> Picture:
-    return images.load(suspect.source, upright=False)
+    if suspect.content is None:
+        return images.load(suspect.source)
+    return images.from_bytes(suspect.content, suspect.name, upright=False)
 
 
 def _pixels(suspect: Suspect) -> Pixels:

@@ -1,10 +1,11 @@
 """Image files to uint8 arrays and back."""
 
 import contextlib
+import io
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,13 +59,20 @@ class Picture:
 def load(source: ImageSource, *, upright: bool = True) -> Picture:
     """Read a file or wrap an array. With `upright`, the orientation tag is applied to the pixels."""
     if isinstance(source, str | os.PathLike):
-        return _read(os.fsdecode(source), upright)
+        # Given a path, Pillow maps some files into memory, and then misreads a turned TIFF.
+        with reading.naming_failures(name := os.fsdecode(source)), open(name, "rb") as file:
+            return _read(file, name, upright)
     if not (isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.ndim in (2, 3) and source.size):
         raise WrongTypeError("An image must be a path or a uint8 array of shape (height, width[, channels]).")
     if source.ndim == 3 and source.shape[2] > 4:
         raise StegoError(f"An array of shape {source.shape} is not an image. Put its 1 to 4 channels last.")
     reading.check_size("The array", source.shape[0] * source.shape[1])
     return Picture(*_split_alpha(source))
+
+
+def from_bytes(content: bytes, name: str, *, upright: bool = True) -> Picture:
+    """As `load`, for the content of a file that has been read already."""
+    return _read(io.BytesIO(content), name, upright)
 
 
 def turned(picture: Picture, orientation: int, *, back: bool = False) -> Picture:
@@ -165,9 +173,8 @@ def _split_alpha(array: Pixels) -> tuple[Pixels, Pixels | None]:
     return np.ascontiguousarray(array), None
 
 
-def _read(name: str, upright: bool) -> Picture:
-    # Given a path, Pillow maps some files into memory, and then misreads a turned TIFF.
-    with reading.naming_failures(name), open(name, "rb") as file:
+def _read(file: BinaryIO, name: str, upright: bool) -> Picture:
+    with reading.naming_failures(name):
         found = reading.decode(file, name)
     pixels, alpha = _split_alpha(found.array)
     if found.from_palette:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from pipelines.errors import StegoError
+from pipelines.errors import DamagedRunError, StegoError
 from pipelines.io.files import StrPath, write_bytes
 from pipelines.runs import config as configs
 from pipelines.runs.config import Config, Sections
@@ -162,7 +162,7 @@ def check_kind(folder: StrPath, found: str, wanted: str) -> None:
 
 
 def damaged(path: Path) -> StegoError:
-    return StegoError(f"{path} is missing or damaged. Copy the run again, or finish training it with --resume.")
+    return DamagedRunError(f"{path} is missing or damaged. Copy the run again, or finish training it with --resume.")
 
 
 def _unusable_config(path: Path) -> StegoError:

@@ -47,7 +47,9 @@ def test_one_bad_file_does_not_hide_the_others(cover):
     Path("broken.png").write_bytes(b"junk")
     Path(cover).rename("\x1b[2J.png")
     done = stego("detect", ".", "missing.png", status=1)
-    header, row = done.stdout.decode().splitlines()
+    header, row, *_, counts = done.stdout.decode().splitlines()
     assert header.split() == ["score", "verdict", "image"]
     assert "\\x1b[2J.png" in row
+    assert counts.startswith("3 images")
+    assert counts.endswith("2 unreadable.")
     assert [b"broken.png" in done.stderr, b"missing.png" in done.stderr] == [True, True]

@@ -15,7 +15,7 @@ import ganash_tf
 import glsnet_tf
 from ganash_tf import StegoError, TrainingOptions
 from ganash_tf.shipped import SHIPPED_FOLDER
-from glsnet_tf.analysis.detection import SHIPPED
+from glsnet_tf.analysis.learned import SHIPPED
 from pipelines.runs import config, run_folder
 from pipelines.runs.run_folder import Run
 
