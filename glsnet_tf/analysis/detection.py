@@ -92,10 +92,10 @@ def _judge(source: ImageSource, trained: Sequence[Check], *, is_own_model: bool)
     outcomes.append(Outcome(unchecked=tuple(f"The pixels were not checked as stored: {change}." for change in changes)))
 
     sha256 = hashlib.sha256(suspect.content).hexdigest() if suspect.content and suspect.format else None
-    verdict = combined(suspect.name, sha256, outcomes)
-    return verdict if failure is None or verdict.stego else Verdict(
-        suspect.name, error=failure, sha256=sha256
-    ), outcomes
+    verdict = combined(suspect.name, outcomes)
+    if failure is not None:
+        verdict = replace(verdict, familiar=None) if verdict.stego else Verdict(suspect.name, error=failure)
+    return replace(verdict, sha256=sha256), outcomes
 
 
 def _run(check: Check, suspect: Suspect) -> Outcome:
@@ -110,6 +110,6 @@ def _run(check: Check, suspect: Suspect) -> Outcome:
 
 
 def _heat(outcomes: Sequence[Outcome]) -> NDArray[np.float32] | None:
-    """The heat map of the test with the strongest finding that has one."""
-    mapped = [outcome for outcome in outcomes if outcome.findings and outcome.heat is not None]
-    return max(mapped, key=lambda outcome: outcome.score or 0).heat if mapped else None
+    """The heat map of the test with the highest score that has one."""
+    mapped = [outcome for outcome in outcomes if outcome.heat is not None]
+    return max(mapped, key=lambda outcome: (bool(outcome.findings), outcome.score or 0)).heat if mapped else None

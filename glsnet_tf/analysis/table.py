@@ -18,14 +18,14 @@ def table(verdicts: Sequence[Verdict]) -> Iterator[str]:
         return
     yield "score  verdict      image"
     for verdict in judged:
-        note = "" if verdict.familiar else "  (*)"
+        note = "  (*)" if verdict.familiar is False else ""
         yield f"{verdict.score:.3f}  {verdict.label:11}  {escape(verdict.path)}{note}"
         for finding in verdict.findings:
             yield escape(f"{_INDENT}{finding.kind:11}  {finding.test}: {finding.text}")
             if extent := details(finding):
                 yield escape(f"{_INDENT}{'':11}  {extent}")
     yield ""
-    if not all(verdict.familiar for verdict in judged):
+    if any(verdict.familiar is False for verdict in judged):
         yield "(*) Unlike the training covers: a trained detector's score is unreliable here."
     notes = Counter(note for verdict in judged for note in verdict.unchecked)
     first_with = {note: verdict.path for verdict in reversed(judged) for note in verdict.unchecked}

@@ -40,7 +40,7 @@ class Verdict:
         return fields
 
 
-def combined(path: str, sha256: str | None, outcomes: Sequence[Outcome]) -> Verdict:
+def combined(path: str, outcomes: Sequence[Outcome]) -> Verdict:
     """The score is the highest of any test's. Each test's threshold leaves room for the others' false alarms."""
     findings = sorted(
         (finding for outcome in outcomes for finding in outcome.findings),
@@ -52,7 +52,7 @@ def combined(path: str, sha256: str | None, outcomes: Sequence[Outcome]) -> Verd
         score = min(max((outcome.score or 0 for outcome in outcomes), default=0), THRESHOLD)
     familiar = {outcome.familiar for outcome in outcomes} - {None} == {True}
     unchecked = dict.fromkeys(note for outcome in outcomes for note in outcome.unchecked)
-    return Verdict(path, float(score), bool(findings), familiar, None, tuple(findings), tuple(unchecked), sha256)
+    return Verdict(path, float(score), bool(findings), familiar, None, tuple(findings), tuple(unchecked))
 
 
 def suspicion(verdict: Verdict) -> tuple[bool, bool, float]:

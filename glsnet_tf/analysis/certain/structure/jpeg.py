@@ -72,21 +72,21 @@ def _read_profile(walk: Walk, parts: list[Segment]) -> None:
 def _read_unknown_segments(walk: Walk, parts: list[Segment]) -> None:
     """A payload too long for one segment is split, so those with the same marker are taken together."""
     unknown: dict[int, list[Segment]] = defaultdict(list)
-    captions = b"".join(part.body for part in parts if _ORDINARY.match(part.body) and part.marker != COM)
     for part in parts:
         if part.marker == COM:
-            # Editors copy a caption into the comment.
-            is_caption = len(part.body) < 2**12 and len(unknown[COM]) < 64 and part.body.rstrip(b"\0") in captions
-            if not is_caption and metadata.is_odd_comment(part.body) and not _is_preview(walk, part.body):
+            if metadata.is_odd_comment(part.body) and not _is_preview(walk, part.body):
                 unknown[COM].append(part)
         elif APP0 <= part.marker < APP0 + 16 and not _ORDINARY.match(part.body):
             unknown[part.marker].append(part)
     for marker, group in unknown.items():
         content = b"".join(part.body for part in group)
-        if marker == COM or (_is_odd_segment(walk, content) and not _is_preview(walk, content)):
-            lead = "A comment holds" if marker == COM else f"An unknown APP{marker - APP0} segment holds"
-            if content:
-                walk.report("metadata", lead, group[0].start + 4, group[-1].end, content)
+        span = group[0].start + 4, group[-1].end
+        if marker != COM:
+            if _is_odd_segment(walk, content) and not _is_preview(walk, content):
+                walk.report("metadata", f"An unknown APP{marker - APP0} segment holds", *span, content)
+        # Editors copy a picture's caption into the comment.
+        elif not any(part.marker != COM and content.rstrip(b"\0") in part.body for part in parts):
+            walk.report("metadata", "A comment holds", *span, content)
 
 
 def _is_odd_segment(walk: Walk, content: bytes) -> bool:

@@ -11,10 +11,12 @@ _SHORTEST_COMMENT = 12
 _ENCODED = re.compile(rb"(?:(?=.{129})|(?=.{24})(?=.*[a-z])(?=.*[A-Z])(?=.*\d))[A-Za-z0-9+/]+={0,2}")
 # What programs, cameras and owners sign a file with.
 _STAMP = re.compile(
-    rb"(?i)\b(?:created|written|generated|made|optimi[sz]ed|compressed|converted|processed|edited|resized|cropped"
-    rb"|scanned|rendered|saved|exported|produced|encoded|taken)\b[^.]{0,30}?\b(?:with|by|using|on|in|from)\b"
-    rb"|\b(?:creator|software|library|encoder|camera|screenshot|preview|copyright|file source|inc\.|user comments)"
-    rb"|\bv\d|\d\.\d+\.\d|[a-z] ?\d+\.\d+\s*$|\xa9|\([cr]\)|\.(?:com|org|net)\b|\w= ?\d.*\w= ?\d"
+    rb"(?i)^(?:\S+ )?(?:created|written|generated|made|optimi[sz]ed|compressed|converted|processed|edited|resized"
+    rb"|cropped|scanned|rendered|saved|exported|produced|encoded)\b[^.]{0,30}?\b(?:with|by|using|on|in|from)\b"
+    rb"|^(?:creator|software|screenshot|file source|user comments)|digital camera|encoder|preview$|copyright|\binc\."
+    rb"|\bv\d|\d\.\d+\.\d|\d\.\d+$"  # A version.
+    rb"|(?<![\x80-\xc1\xc3-\xff])\xa9|\([cr]\)|^(?:\S+ ){0,2}\S+\.(?:com|org|net)\S*$"  # An owner or a site.
+    rb"|\w= ?\d[\s\S]*\w= ?\d"  # Settings.
 )
 
 

@@ -163,6 +163,8 @@ def _last(chunks: list[_Chunk], count: int) -> tuple[int, int]:
 
 def _real_header(header: _Header, stored: bytes, size: int, surplus: bytearray) -> _Header | None:
     """The header that suits `size` bytes of pixel data, if that is not the file's own."""
+    if size == header.size and header.chunk() == stored:
+        return None
     fitted = header.with_size(size)
     if header.chunk() != stored and not (fitted and fitted.chunk()[-4:] == stored[-4:]):
         # The CRC may still be that of the header before its width was edited. Rows are a whole number of bytes long.

@@ -42,6 +42,10 @@ def read(walk: Walk, position: int) -> None:
         return
     pieces = [*_pictures(walk, position), *_video(walk, position), *_samsung_notes(walk.content, position)]
     for start, end in sorted(pieces):
+        # An archive can hold a picture that looks like a preview.
+        is_archive = payloads.file_type(walk.content, position) in (payloads.ZIP, payloads.PDF)
+        if is_archive and position + len(payloads.trimmed(walk.content[position:])) > start:
+            continue
         if start > position + _PIECE_HEADER_BYTES or payloads.is_text(walk.content[position:start]):
             _read_unknown(walk, position, start)
         position = max(position, end)
@@ -129,7 +133,7 @@ def _read_unknown(walk: Walk, start: int, end: int) -> None:
     first = next((at for at in range(max(padding - 3, 0), padding + 1) if payloads.file_type(content, at)), None)
     if first is None and (length := _makers_length(walk, content, end)):
         walk.unchecked.append(
-            f"The {length:,} bytes from byte {start:,} were only searched for archives: cameras and editors leave such."
+            f"The {length:,} bytes from byte {start:,} were only searched for archives: a camera or editor left them."
         )
         if length < len(content):
             _read_unknown(walk, start + length, end)
@@ -150,7 +154,7 @@ def _makers_length(walk: Walk, content: bytes, end: int) -> int:
     if walk.camera is None or payloads.is_text(content):
         return 0
     # Some cameras write whole sectors, with whatever their memory or the card held before.
-    if end == len(walk.content) and end % _SECTOR == 0:
+    if end % _SECTOR == 0:
         return len(content)
     if walk.camera == b"BlackBerry" and 0 < int.from_bytes(content[:4]) <= len(content):
         return int.from_bytes(content[:4])

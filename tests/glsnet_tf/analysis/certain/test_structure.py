@@ -24,9 +24,9 @@ FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF", "HEIF"]
 pillow_heif.register_heif_opener()
 
 
-def archive():
+def archive(content=TEXT):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
-        zipped.writestr(zipfile.ZipInfo("letter.txt"), TEXT)
+        zipped.writestr(zipfile.ZipInfo("letter"), content)
     return file.getvalue()
 
 
@@ -125,7 +125,12 @@ def test_a_cameras_leftovers_are_named_as_unchecked_and_still_searched(small):
     assert outcome(main + leftovers).findings == ()
     assert "only searched for archives" in outcome(main + leftovers).unchecked[0]
     assert found(main + leftovers + archive().ljust(512, b"\1")) == [("embedded-file", archive())]
-    assert found(main + leftovers + archive())[-1] == ("appended-data", archive())
+    assert found(main + leftovers + archive()) == [("appended-data", archive())]
+
+
+def test_an_archive_that_holds_a_preview_stays_whole(small):
+    payload = archive(saved(small[::2, ::2], "JPEG"))
+    assert found(from_camera(small) + payload) == [("appended-data", payload)]
 
 
 @each_payload
@@ -188,7 +193,7 @@ def test_ordinary_jpegs(small, options):
 def test_exif_captions_and_what_stegano_puts_in_their_place(small):
     exif, packed = Image.Exif(), zlib.compress(base64.b64encode(TEXT))
     exif[270] = TEXT.decode()
-    assert found(saved(small, "JPEG", exif=exif)) == []
+    assert found(saved(small, "JPEG", exif=exif, comment=TEXT)) == []
     exif[270] = packed
     assert found(saved(small, "JPEG", exif=exif)) == [("metadata", packed)]
 
