@@ -1,12 +1,12 @@
 """Hiding: bytes in a photo (GANash), and a picture in a picture (Baluja-Net). Keras loads only for training."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from ganash_tf.envelope.frame import MAX_MESSAGE_BYTES
 from ganash_tf.messages import capacity, decode, encode
 from ganash_tf.pictures import Hidden, hide, reveal
 from pipelines.errors import NoMessageError, StegoError, TooLongError
+from pipelines.late_imports import late_names
 
 if TYPE_CHECKING:
     from ganash_tf.baluja.train import train_baluja
@@ -40,11 +40,4 @@ _LATE = {
 }
 
 if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
-
-    def __getattr__(name):
-        if name not in _LATE:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(_LATE[name]), name)
-
-    def __dir__():
-        return sorted({*globals(), *_LATE})
+    __getattr__, __dir__ = late_names(__name__, _LATE)
