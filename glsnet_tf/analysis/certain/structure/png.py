@@ -33,7 +33,7 @@ _PROGRAM_KEY = re.compile(
     rb"(?i)XML:com\.adobe\.xmp|Raw profile type .*|exif:.*|parameters|prompt|workflow|invokeai.*|sd-metadata|dream"
     rb"|generation.*|mxfile|mxGraphModel|plantuml|application/.*|signature"
 )
-_MOST_TEXT_BYTES = 2**24
+_MOST_TEXT_BYTES, _MOST_SURPLUS_BYTES = 2**24, 2**27
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # By colour type.
 # The seven passes of an interlaced image: first row, first column, and the steps down and across.
 _PASSES = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
@@ -137,14 +137,18 @@ def _read_pixel_data(walk: Walk, chunks: list[_Chunk]) -> None:
         size += len(piece)
         if size > expected:
             surplus += piece[expected - size :]
-        if size > min(expected, 8 * MAX_PIXELS) + payloads.MAX_INFLATED_BYTES:
-            break
+        elif size > 8 * MAX_PIXELS:  # The reader refuses such an image.
+            return
+        if len(surplus) > _MOST_SURPLUS_BYTES:
+            text = f"The pixel data is over {_MOST_SURPLUS_BYTES >> 20} MiB longer than the header says."
+            walk.findings.append(Finding("png-size", "certain", text))
+            return
     if stream.length is None:
         walk.coded = range(0)
     elif real := _real_header(header, walk.content[_HEADER_CHUNK], size, surplus):
         walk.findings.append(_wrong_size(walk.content, header, real))
         surplus.clear()
-    if surplus.strip(b"\0"):
+    if surplus.count(0) < len(surplus):
         lead = "The pixel data goes on after the last row, with"
         walk.report("stray-data", lead, chunks[0].start, chunks[0].start, bytes(surplus))
     if stream.length is not None and (unused := sum(end - start for _, start, end in chunks) - stream.length):

@@ -21,7 +21,7 @@ _LEAST_BYTES = 4  # Fewer are what a careless upload or download adds.
 _LEAST_PADDING = 16  # A shorter run may be the start of the payload.
 _JPEG_START = re.compile(rb"\xd8\xff[\xc0\xc4\xdb\xe0-\xef\xfe]")  # Minolta and Sony overwrite the byte before.
 _SECTOR = 512
-_PIECE_HEADER_BYTES = 64
+_PIECE_HEADER_BYTES, _FOOTER_BYTES = 64, 2**16
 # What marks a gain map or a depth map, in its own header.
 _MAP = re.compile(rb"hdrgm|HDRGainMap|urn:iso:std:iso:ts:21496|apple\.com/(?:pixeldatainfo|depthData)")
 _MOTION = re.compile(rb"MotionPhoto|MicroVideo|LivePhoto")
@@ -149,7 +149,8 @@ def _read_unknown(walk: Walk, start: int, end: int) -> None:
 def _makers_length(walk: Walk, content: bytes, end: int) -> int:
     """How much of `content`, which ends at `end` in the file, is a trailer in a maker's own format, or a leftover."""
     for header, footer in _SIGNED:
-        if content.startswith(header) and (found := re.compile(footer, re.DOTALL).search(content, len(header))):
+        first = len(header) or max(len(content) - _FOOTER_BYTES, 0)
+        if content.startswith(header) and (found := re.compile(footer, re.DOTALL).search(content, first)):
             return found.end()
     if walk.camera is None or payloads.is_text(content):
         return 0

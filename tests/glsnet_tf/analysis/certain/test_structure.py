@@ -174,6 +174,12 @@ def test_an_edited_png_size_is_found_and_mended(small, size):
         assert found(edited[:8] + chunk(b"IHDR", edited[16:29]) + edited[33:]) == [("png-size", clean)]
 
 
+def test_pixel_data_is_not_unpacked_without_limit(small, monkeypatch):
+    monkeypatch.setattr("glsnet_tf.analysis.certain.structure.png._MOST_SURPLUS_BYTES", 2**20)
+    clean = saved(small, "PNG")
+    assert found(clean[:33] + chunk(b"IDAT", zlib.compress(bytes(2**24))) + clean[-12:]) == [("png-size", None)]
+
+
 @each_payload
 def test_jpeg_segments(small, payload):
     for clean in (saved(small, "JPEG"), from_camera(small)):
