@@ -1,0 +1,1 @@
+"""Tests on the DCT coefficients of JPEGs."""

@@ -1,0 +1,1 @@
+"""Tests on the pixels of lossless images."""
