@@ -91,7 +91,7 @@ def _judge(source: ImageSource, trained: Sequence[Check], *, is_own_model: bool)
         failure = failure or f"The model cannot judge {suspect.name or 'the array'}. {causes}"
     outcomes.append(Outcome(unchecked=tuple(f"The pixels were not checked as stored: {change}." for change in changes)))
 
-    sha256 = hashlib.sha256(suspect.content).hexdigest() if suspect.content and suspect.format else None
+    sha256 = hashlib.sha256(suspect.content).hexdigest() if suspect.content else None
     verdict = combined(suspect.name, outcomes)
     if failure is not None:
         verdict = replace(verdict, familiar=None) if verdict.stego else Verdict(suspect.name, error=failure)

@@ -113,17 +113,18 @@ Check: TypeAlias = Callable[[Suspect], Outcome]
 
 def _read(name: str) -> bytes:
     with naming_failures(name), open(name, "rb") as file:
-        content = file.read(formats.SIGNATURE_BYTES)
-        if formats.identify(content) is None:
-            return content  # Enough to say that it is no image.
-        size = os.fstat(file.fileno()).st_size  # Zero for a pipe.
-        pieces = [content]
-        while size <= MAX_FILE_BYTES and (piece := file.read(_READ_AT_ONCE)):
-            pieces.append(piece)
-            size = max(size, sum(map(len, pieces)))
+        size = os.fstat(file.fileno()).st_size
+        if 0 < size <= MAX_FILE_BYTES:
+            return file.read()
+        # A pipe or a device gives no size, and may never end.
+        content = bytearray(file.read(formats.SIGNATURE_BYTES))
+        if formats.identify(bytes(content)) is None:
+            raise StegoError(f"{name} is not an image.")
+        while (size := max(size, len(content))) <= MAX_FILE_BYTES and (piece := file.read(_READ_AT_ONCE)):
+            content += piece
     if size > MAX_FILE_BYTES:
         raise StegoError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, which is the limit.")
-    return b"".join(pieces)
+    return bytes(content)
 
 
 def _picture(suspect: Suspect) -> Picture:

@@ -64,6 +64,16 @@ def test_a_suspect_is_read_once(cover):
     assert suspect.jpeg is None
 
 
+def test_pipes_endless_devices_and_huge_files(cover, only_certain):
+    piped = stego("detect", "/dev/stdin", "--json", stdin=Path(cover).read_bytes() + TEXT).stdout
+    assert json.loads(piped)["findings"][0]["test"] == "appended-data"
+    os.truncate(cover, 2**30 + 1)
+    assert [verdict.error for verdict in detect(["/dev/zero", cover])] == [
+        "/dev/zero is not an image.",
+        "cover.png is larger than 1 GiB, which is the limit.",
+    ]
+
+
 def test_a_file_whose_pixels_cannot_be_read_keeps_its_findings(cover):
     content = bytearray(Path(cover).read_bytes())
     content[23] = 60

@@ -11,7 +11,7 @@ _GIF_IMAGE, _GIF_EXTENSION, _GIF_END, _GIF_COMMENT, _GIF_APPLICATION = 0x2C, 0x2
 _GIF_APPLICATIONS = re.compile(rb"NETSCAPE|ANIMEXTS|XMP Data|ICCRGBG1|ImageMagick|MGK|C2PA")
 _PPM_FIELD = re.compile(rb"(?:\s|#[^\r\n]*+)++(\d{1,10})")
 _WEBP_PIXELS = (b"VP8 ", b"VP8L", b"ALPH", b"ANMF")
-_WEBP_OTHERS = (b"VP8X", b"ANIM", b"ICCP", b"XMP ", b"PSAI", b"C2PA")
+_WEBP_OTHERS = (b"VP8X", b"ANIM", b"ICCP", b"XMP ", b"XMP\0", b"PSAI", b"C2PA")
 _HEIF_BOXES = re.compile(rb"ftyp|meta|mdat|mini|moo[vf]|mfra|uuid|wide|udta|free|skip|mpvd|sefd")
 
 

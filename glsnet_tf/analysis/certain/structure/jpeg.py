@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+import string
 import struct
 from collections import defaultdict
 
@@ -22,13 +23,16 @@ _ORDINARY = re.compile(
     rb"JF(?:IF|XX)\0|Exif\0|http://ns\.|XMP\0|ICC_PROFILE\0|MPF\0|FPXR\0|urn:iso:|JP.{10}jumb|Photoshop 3|Adobe|Ducky"
     rb"|AROT\0|AVI1|(?:II|MM).{4}HEAP|Meta\0|META\0|RMETA\0|Stim\0|_JPSJPS_|EPPIM\0|SPIFF\0|HDR_RI|Ocad|QVCI|PARROT"
     rb"|GoPro\0|PENTAX|HUAWEI|MMIMETA|.Qualcomm|TDHD|DTAT|Media Jukebox"
-    rb"|OLYMPUS|\[picture info|samsungunique|ssuniqueid",
+    rb"|OLYMPUS|\[picture info|samsungunique|ssuniqueid"
+    rb"|II\*\0|MM\0\*|<\?xpacket",  # ImageMagick copies EXIF and XMP from other formats without a name.
     re.DOTALL,
 )
 _CONTINUED = re.compile(rb"SCALADO\0|FLIR\0|....IJPEG\0|\xaa\x55|(?:QVGA\0|BGTH)?\xff\xd8\xff", re.DOTALL)
 _PROFILE, _PROFILE_PREFIX_BYTES = b"ICC_PROFILE\0", 14
 _MP_ENTRIES = 0xB002
 _END = b"\xff\xd9"
+_AFTER_BLOCKS = "Between the last block and the end marker lies"
+_SHORTEST_TAIL = 24
 _SPARE_CAMERA_BYTES = 2048  # Their encoders empty a buffer at the end.
 
 
@@ -108,10 +112,9 @@ def _read_scan_end(walk: Walk, parts: list[Segment], index: int) -> list[Segment
     """Decoders stop after the last block, so a payload can lie before the end marker. Returns the true segments."""
     scan, later = parts[index], parts[index + 1 :]
     frame = next((part.body for part in parts[:index] if part.marker in (SOF0, SOF1)), b"")
-    if (
-        scan.end == len(walk.content) or frame[5:6] != scan.body[:1]
-    ):  # Each gives a number of components. More scans must follow.
-        walk.coded = range(walk.coded.start, max(part.start for part in parts if part.marker == SOS))
+    is_only_scan = frame[5:6] == scan.body[:1]  # Each of these is a number of components.
+    if not is_only_scan or scan.end == len(walk.content):
+        _read_last_scan(walk, next(part for part in reversed(parts) if part.marker == SOS))
         return parts
     # Random bytes there look like segments, but not like a proper row of them.
     is_astray = parts[-1].marker != EOI or any(
@@ -130,8 +133,16 @@ def _read_scan_end(walk: Walk, parts: list[Segment], index: int) -> list[Segment
         walk.end, parts = end + len(_END), parts[: index + 1]
     walk.coded, rest = range(scan.start, start), walk.content[start:end]
     if walk.camera is None or is_astray or len(rest) > _SPARE_CAMERA_BYTES or payloads.is_text(rest):
-        walk.report_stray("Between the last block and the end marker lies", start, end)
+        walk.report_stray(_AFTER_BLOCKS, start, end)
     return parts
+
+
+def _read_last_scan(walk: Walk, scan: Segment) -> None:
+    """Where its blocks end is not known, so it is searched for files, and for plain text at its end."""
+    walk.coded = range(walk.coded.start, scan.start)
+    tail = scan.coded[len(scan.coded.rstrip(string.printable.encode())) :]
+    if len(tail) >= _SHORTEST_TAIL and len(set(tail)) >= _SHORTEST_TAIL // 2 and b" " in tail:
+        walk.report_stray(_AFTER_BLOCKS, scan.end - len(tail), scan.end)
 
 
 def _needed_bytes(scan: Scan, coded: bytes) -> int:

@@ -16,7 +16,7 @@ from pipelines.io import images, jpeg
 from pipelines.io.formats.reading import naming_failures
 from pipelines.io.jpeg.markers import EOI, SIGNATURE, SOS
 
-_MOST_PIECES, _MOST_SEGMENTS = 64, 1024
+_MOST_PIECES, _MOST_SEGMENTS, _MOST_TRAILERS = 64, 1024, 4
 _LEAST_BYTES = 4  # Fewer are what a careless upload or download adds.
 _LEAST_PADDING = 16  # A shorter run may be the start of the payload.
 _JPEG_START = re.compile(rb"\xd8\xff[\xc0\xc4\xdb\xe0-\xef\xfe]")  # Minolta and Sony overwrite the byte before.
@@ -46,8 +46,7 @@ def read(walk: Walk, position: int) -> None:
         is_archive = payloads.file_type(walk.content, position) in (payloads.ZIP, payloads.PDF)
         if is_archive and position + len(payloads.trimmed(walk.content[position:])) > start:
             continue
-        if start > position + _PIECE_HEADER_BYTES or payloads.is_text(walk.content[position:start]):
-            _read_unknown(walk, position, start)
+        _read_gap(walk, position, start)
         position = max(position, end)
     _read_unknown(walk, position, len(walk.content))
 
@@ -124,24 +123,29 @@ def _samsung_notes(content: bytes, position: int) -> Iterator[tuple[int, int]]:
         yield directory - int(distances.max()), footer + 8
 
 
-def _read_unknown(walk: Walk, start: int, end: int) -> None:
+def _read_gap(walk: Walk, start: int, end: int) -> None:
+    """A few numbers before a file are only its header."""
+    gap = walk.content[start:end]
+    if len(gap) > _PIECE_HEADER_BYTES or payloads.is_text(gap) or payloads.looks_random(gap):
+        _read_unknown(walk, start, end)
+
+
+def _read_unknown(walk: Walk, start: int, end: int, trailers_left: int = _MOST_TRAILERS) -> None:
     content = walk.content[start:end]
     if len(content.strip(PADDING + b"\r\n ")) < _LEAST_BYTES:
         return
     padding = len(content) - len(content.lstrip(PADDING))
     # A file's own first bytes may look like padding.
     first = next((at for at in range(max(padding - 3, 0), padding + 1) if payloads.file_type(content, at)), None)
-    if first is None and (length := _makers_length(walk, content, end)):
+    if first is None and trailers_left and (length := _makers_length(walk, content, end)):
         walk.unchecked.append(
             f"The {length:,} bytes from byte {start:,} were only searched for archives: a camera or editor left them."
         )
-        if length < len(content):
-            _read_unknown(walk, start + length, end)
+        _read_unknown(walk, start + length, end, trailers_left - 1)
         return
     start += first if first is not None else padding if padding >= _LEAST_PADDING else 0
     if first is None and (inner := payloads.alien_files(walk.content, start, end)):
-        if inner[0][0] - start > _PIECE_HEADER_BYTES:
-            _read_unknown(walk, start, inner[0][0])
+        _read_gap(walk, start, inner[0][0])
         start = inner[0][0]
     walk.report("appended-data", "After the image's end lies", start, end)
 

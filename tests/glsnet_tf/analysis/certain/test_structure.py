@@ -196,6 +196,20 @@ def test_ordinary_jpegs(small, options):
     assert found(saved(small, "JPEG", comment=comment, quality=98, **options)) == []
 
 
+def test_before_the_end_marker_of_a_progressive_jpeg(small):
+    clean = saved(small, "JPEG", progressive=True)
+    for payload in (TEXT, archive()):
+        ((_, content),) = found(clean[:-2] + payload + clean[-2:])
+        assert content.endswith(payload)
+
+
+def test_only_a_few_editors_trailers_are_believed(small):
+    clean, trailer = saved(small, "JPEG"), bytes(range(40)) + b"cbipcbbl"
+    assert found(clean + trailer) == []
+    assert found(clean + trailer + TEXT) == [("appended-data", TEXT)]
+    assert [test for test, _ in found(clean + trailer * 1200)] == ["appended-data"]
+
+
 def test_exif_captions_and_what_stegano_puts_in_their_place(small):
     exif, packed = Image.Exif(), zlib.compress(base64.b64encode(TEXT))
     exif[270] = TEXT.decode()
