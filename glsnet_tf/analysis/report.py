@@ -41,6 +41,7 @@ th, td { text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0; bo
 .quiet, figcaption { opacity: .75; font-size: 13px; }
 ul { margin: .2rem 0; padding-left: 1.2rem; }
 figure { display: inline-block; vertical-align: top; margin: .6rem .5rem 0 0; }
+figcaption { max-width: 256px; }
 img { display: block; image-rendering: pixelated; outline: 1px solid #8884; }
 </style></head><body>
 <h1>stego detect report</h1>
