@@ -15,7 +15,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.int16]
 Window: TypeAlias = tuple[slice, slice]
 
-PIECE = 1024  # The generator takes a larger image in pieces of at most this side, to bound its time and memory.
+PIECE = 768  # The generator takes a larger image in pieces of at most this side, to bound its time and memory.
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,6 @@ class Samples:
         top, left = self.top + window[0].start, self.left + window[1].start
         return replace(self, values=np.ascontiguousarray(self.values[window]), top=top, left=left)
 
-    def pieces(self) -> list[Window]:
-        return list(windows(self.values, PIECE, self.grid))
-
     def changed(self, changes: Integers) -> "Samples":
         """With these changes made. One that would leave the range of values goes the other way."""
         least, most = (-jpeg.LARGEST_AC, jpeg.LARGEST_AC) if self.is_jpeg else (0, 255)
@@ -94,11 +91,14 @@ class Pair:
     def cut(self, window: Window) -> "Pair":
         return Pair(self.cover.cut(window), self.stego.cut(window))
 
-    def busiest_piece(self, side: int = PIECE) -> "Pair":
-        """The piece of at most this side that has the most changes."""
+    def busiest_window(self, side: int) -> Window:
+        """Of the pieces of at most this side, the one with the most changes."""
         cover, stego = self.cover.values, self.stego.values
         options = windows(cover, side, self.cover.grid)
-        return self.cut(max(options, key=lambda window: np.count_nonzero(cover[window] != stego[window])))
+        return max(options, key=lambda window: np.count_nonzero(cover[window] != stego[window]))
+
+    def busiest_piece(self) -> "Pair":
+        return self.cut(self.busiest_window(PIECE))
 
 
 def windows(image: NDArray[Any], side: int, grid: int = 1) -> Iterator[Window]:

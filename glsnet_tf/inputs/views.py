@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.inputs.samples import Floats, Samples
+from glsnet_tf.inputs.samples import Floats, Integers, Samples
 from pipelines.io.images import Pixels
 
 TILE = 256  # A detector takes an image in tiles of at most this side.
+GENERATOR_GRID = 16  # The sides of what a generator takes are multiples of this.
 _LARGEST_SHOWN = 126
 _LIKELIEST_SHARE = 0.28
 
@@ -23,10 +24,21 @@ def view(image: Samples, chances: Floats) -> Pixels:
     mean = chances[..., 0] if chances.shape[2] == 1 else cv2.transform(chances, np.full((1, 3), 1 / 3))
     planes = [image.pixels(), cv2.convertScaleAbs(np.sqrt(mean), alpha=255)]
     if image.is_jpeg:
-        # Large values are capped in a way that keeps their lowest bit.
-        capped = (image.values & ~1).clip(-_LARGEST_SHOWN, _LARGEST_SHOWN) | image.values & 1
-        planes.insert(1, (capped + 128).astype(np.uint8))
+        planes.insert(1, signed_bytes(image.values))
     return np.dstack(planes)
+
+
+def signed_bytes(coefficients: Integers) -> Pixels:
+    """Coefficients + 128. Large ones are capped in a way that keeps their lowest bit."""
+    return (((coefficients & ~1).clip(-_LARGEST_SHOWN, _LARGEST_SHOWN) | coefficients & 1) + 128).astype(np.uint8)
+
+
+def generator_view(image: Samples) -> Pixels:
+    """What a generator's network is shown: the pixels, or a JPEG's coefficients + 128 beside their steps."""
+    if not image.is_jpeg:
+        return image.pixels()
+    steps = np.tile(image.steps.clip(1, 255).astype(np.uint8), np.floor_divide(image.values.shape[:2], 8))
+    return np.dstack([signed_bytes(image.values), steps])
 
 
 def chances_in(shown: Pixels) -> Floats:

@@ -94,7 +94,11 @@ def chances(costs: Floats, scale: float, ways: Ways = 1) -> Floats:
 
 def sample(chances: Floats | Sequence[Floats], values: Sequence[int], random: np.random.Generator) -> NDArray[np.int16]:
     """For each sample, `values[k]` with chance `chances[k]`, or else 0. It takes one random number per sample."""
-    draws = random.random(chances[0].shape, np.float32)
+    return choose(chances, values, random.random(chances[0].shape, np.float32))
+
+
+def choose(chances: Floats | Sequence[Floats], values: Sequence[int], draws: Floats) -> NDArray[np.int16]:
+    """`sample` with its uniform draws given. As a draw rises, it picks the values in their order, and then 0."""
     changes, running = np.zeros(draws.shape, np.int16), np.zeros_like(draws)
     # A draw below the running total of change k is below all later ones too, so these differences add up to values[k].
     for chance, value, following in zip(chances, values, [*values[1:], 0], strict=True):
