@@ -456,8 +456,11 @@ def train_baluja(**arguments: Any) -> None:
 @click.option("--test", type=NAME, multiple=True, metavar="DATA", help="Test covers or pairs.  [default: held out]")
 @click.option("-o", "--output", type=PATH, default="glsnet-run", metavar="RUN", help="The run folder to write.")
 @click.option("--preset", type=click.Choice(["default", "paper"]), help="[default: default]")
-@click.option("--generator", type=click.Choice(["res", "fc", "cnn", "none"]), help="[default: res]")
-@click.option("--detector", type=click.Choice(["srnet", "srnet-lite"]), help="[default: srnet on a GPU, else lite]")
+@click.option("--generator", type=click.Choice(["res", "fc", "cnn", "tables", "none"]), help="[default: res]")
+@click.option(
+    "--detector", type=click.Choice(["srnet", "srnet-lite", "features"]), help="[default: a network and features]"
+)
+@click.option("--init", type=PATH, metavar="RUN", help="Start from this detector's network.")
 @click.option("--bitmix", is_flag=True, help="Also swap random patches within each pair.")
 @click.option("--false-alarms", type=float, metavar="SHARE", help="Flag at most this share of clean validation images.")
 @runner_options

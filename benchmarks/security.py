@@ -5,6 +5,7 @@ payload, and tested on other covers. Results are kept in the output folder, so t
 """
 
 import json
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,11 +19,12 @@ from glsnet_tf.embedders import Embedder, make_embedder
 from glsnet_tf.fewshot import fitting, scoring
 from glsnet_tf.fewshot.recipes import make_recipe
 from glsnet_tf.fewshot.split import Case, Split
-from glsnet_tf.fewshot.synthesis import store_pairs
-from glsnet_tf.fewshot.train import KIND, train_networks
+from glsnet_tf.fewshot.synthesis import MOST_EXAMPLES, store_examples
+from glsnet_tf.fewshot.train import KIND, learn
 from pipelines.data.datasets import image_files
 from pipelines.io import images
 from pipelines.io.images import Pixels
+from pipelines.parallel import map_on_all_cores
 from pipelines.train.options import TrainingOptions
 from pipelines.train.planning import open_job
 
@@ -68,10 +70,16 @@ def embedders(method: str, channels: int) -> dict[str, Embedder]:
 
 
 def write_pairs(covers: list[Pixels], embed: Embedder, folder: Path, seed: list[int]) -> list[Case]:
-    def pair(index: int) -> list[Pixels]:
-        return [covers[index], embed(covers[index], np.random.default_rng([*seed, index]))]
+    folder.mkdir()
 
-    return store_pairs(pair, len(covers), folder)
+    def write(index: int) -> Case:
+        case = Case(*(folder / f"{index}-{kind}.png" for kind in ("cover", "stego")))
+        pair = covers[index], embed(covers[index], np.random.default_rng([*seed, index]))
+        for pixels, path in zip(pair, case.files, strict=True):
+            images.save(images.Picture(pixels), path, sync=False)
+        return case
+
+    return map_on_all_cores(write, range(len(covers)))
 
 
 def accuracies(covers: Covers, method: str, steps: int) -> dict[str, float]:
@@ -83,13 +91,18 @@ def accuracies(covers: Covers, method: str, steps: int) -> dict[str, float]:
             )
             held = len(known) // 6
             splits[payload] = Split(known[held:], [], known[:held], test, None)
-        known = [case for split in splits.values() for case in split.real]
+        # Each cover's payloads in turn, so that any first part of the list has them all.
+        known = [case for cases in zip(*(split.real for split in splits.values()), strict=True) for case in cases]
         with open_job(KIND, scratch / "run", TrainingOptions(steps=steps, seed=0), {}) as job:
-            train_networks(job, make_recipe(on_gpu=False, generator="none"), Split(known, [], [], []), scratch)
-            return {
-                payload: scoring.score(job.run, fitting.fit(job.run, split, None), split, None)["accuracy"]
-                for payload, split in splits.items()
-            }
+            recipe = make_recipe(on_gpu=False, generator="none", detector="srnet-lite")
+            synthesiser, found = learn(job, recipe, Split(known, [], [], []), scratch).synthesiser, {}
+            for payload, split in splits.items():
+                examples = store_examples(
+                    synthesiser, split.real, scratch / payload, count=MOST_EXAMPLES, seconds=math.inf, seed=0
+                )
+                fitted = fitting.fit(job.run, synthesiser, examples, None, split.validation)
+                found[payload] = scoring.score(job.run, fitted, split, synthesiser)["accuracy"]
+            return found
 
 
 def rows(

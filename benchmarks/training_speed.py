@@ -47,7 +47,7 @@ def step_time(trainer: Any, *, xla: bool, fused: int = 1) -> str:
     import tensorflow as tf
 
     recipe = trainer.recipe
-    channels = 2 * (recipe.channels + 1) if hasattr(trainer, "detector") else recipe.channels
+    channels = 2 * recipe.planes if hasattr(trainer, "detector") else recipe.channels
     batch = np.resize(sample_photo(), (recipe.batch_size, recipe.crop, recipe.crop, channels))
 
     def steps(batch: Any) -> Any:

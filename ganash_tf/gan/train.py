@@ -1,16 +1,15 @@
 """`train`: from a folder of images to a GANash run."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ganash_tf.gan.recipes import Recipe, make_recipe
 from pipelines.errors import StegoError
 from pipelines.io.files import StrPath
-from pipelines.runs.run_folder import Run, export_name, finished_replacement
+from pipelines.runs.run_folder import Run, export_name
 from pipelines.runs.workspace import Kind
 from pipelines.terminal import notices
 from pipelines.train.options import TrainingOptions, typed
-from pipelines.train.planning import Data, Job, chosen, open_job, path_name, plan_on_images
+from pipelines.train.planning import Data, Job, chosen, open_job, plan_on_images
 
 if TYPE_CHECKING:
     from ganash_tf.gan.losses import TripletTrainer
@@ -57,20 +56,9 @@ def train(
 
 
 def _starting_weights(job: Job, recipe: Recipe, init: StrPath | None) -> Run | None:
-    """The run to fine-tune. A resumed run needs it only if it was stopped before its first checkpoint."""
-    if job.has_checkpoint:
-        return None
-    if init is not None:
-        job.record(init=path_name("init", init))
-    elif "init" in job.training:
-        init = job.locate(path_name("init", job.training["init"]))
-    else:
-        return None
-    source = finished_replacement(Path(init), KIND.name) or Run.open(init, KIND.name)
-    if (preset := source.recipe(Recipe).preset) != recipe.preset:
-        raise StegoError(f"{init} has the preset {preset}. Pass the same --preset.")
-    if job.folder.resolve() == Path(init).resolve():
-        raise StegoError(f"{init} is also the output. Fine-tune into another folder.")
+    source = job.starting_run(init)
+    if source and (preset := source.recipe(Recipe).preset) != recipe.preset:
+        raise StegoError(f"{source.folder} has the preset {preset}. Pass the same --preset.")
     return source
 
 

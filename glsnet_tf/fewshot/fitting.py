@@ -1,82 +1,131 @@
-"""What a detector fits after its network: the head on training pairs, and the threshold on validation pairs."""
+"""The last stage: a head for the network, the ridge for the features, their shares, and the threshold."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from glsnet_tf.fewshot import head
+from glsnet_tf.features.ridge import Linear, fit_ridges
 from glsnet_tf.fewshot.calibration import calibrate, traits
-from glsnet_tf.fewshot.head import Floats, Head
-from glsnet_tf.fewshot.model import Detector
-from glsnet_tf.fewshot.split import Case, Split
-from glsnet_tf.fewshot.synthesis import Synthesiser, pair_of
+from glsnet_tf.fewshot.head import fit_heads, sigmoid
+from glsnet_tf.fewshot.model import FEATURES, HEAD, Detector
+from glsnet_tf.fewshot.split import Case
+from glsnet_tf.fewshot.synthesis import Synthesiser, load_example, rounds
+from glsnet_tf.inputs.samples import Floats, Pair
 from pipelines.errors import StegoError
-from pipelines.io.images import Pixels
 from pipelines.measure import metrics
 from pipelines.parallel import map_on_all_cores
 from pipelines.runs.run_folder import Run
 from pipelines.terminal import notices
 
-_MOST_HEAD_PAIRS = 4000
+_MOST_HEAD_PAIRS = 3000
+_FEWEST_VALIDATION_PAIRS = 48
+_SHARES = 0.5, 0.3, 0.7, 0, 1  # Of the network. A later one must do clearly better than those before it.
+_CLEARLY_BETTER = 0.002
+_COLLAPSED_BELOW, _LEARNED_ABOVE = 0.52, 0.6
 
-PairMaker = Callable[[Case, np.random.Generator], Sequence[Pixels]]
+PairMaker = Callable[[Case, np.random.Generator], Pair]
+LastSteps = Mapping[str, Callable[[Floats], Floats]]
 
 
 @dataclass(frozen=True)
 class Outputs:
     """A detector's response to pairs."""
 
-    covers: Floats  # (pairs, outputs) from the network, or (pairs,) after the head.
-    stegos: Floats
+    parts: dict[str, Floats]  # (2, pairs, outputs) for "network" and "features", with the covers first.
     traits: Floats  # (2 × pairs, traits)
 
-    def through(self, last_step: Head) -> "Outputs":
-        return Outputs(last_step(self.covers), last_step(self.stegos), self.traits)
+    def through(self, last_steps: LastSteps) -> Floats:
+        """(2, pairs)"""
+        return np.sum([step(self.parts[part]) for part, step in last_steps.items()], axis=0, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Decision:
+    last_steps: LastSteps
+    threshold: float
 
 
 @dataclass(frozen=True)
 class Fitted:
-    head: Head
-    threshold: float
-    validation: Outputs  # After the head.
+    whole: Decision
+    alone: dict[str, Decision]  # Each part by itself, where there are two.
+    validation: Outputs
 
 
-def fit(run: Run, split: Split, synthesiser: Synthesiser | None) -> Fitted:
-    """Store a head and a calibration in the run. The split's test images are not read."""
+def fit(
+    run: Run, synthesiser: Synthesiser, examples: Sequence[Path], features: Floats | None, validation: Sequence[Case]
+) -> Fitted:
+    """Store the last steps and the calibration in the run. They are fitted on `examples` and chosen on `validation`."""
     detector, seed = Detector(run), run.config["training"]["seed"]
-    make_pair = training_pairs(detector, synthesiser)
-    trained_on = outputs_on(detector, (split.real + split.pool)[:_MOST_HEAD_PAIRS], make_pair, [seed, 0])
-    held_out = outputs_on(detector, split.validation, make_pair, [seed, 1])
-    best = max(
-        head.fit_heads(trained_on.covers, trained_on.stegos),
-        key=lambda candidate: metrics.auc(candidate(held_out.covers), candidate(held_out.stegos)),
-    )
-    run.save_arrays(head.FILE, asdict(best))
-    validation = held_out.through(best)
-    calibration = calibrate(validation.covers, validation.stegos, validation.traits, detector.recipe.false_alarms)
+    candidates: dict[str, Sequence[Any]] = {} if features is None else {"features": fit_ridges(features)}
+    if detector.recipe.design:
+        some = examples[: min(max(len(examples) // 2, 600), _MOST_HEAD_PAIRS)]
+        found = map_on_all_cores(lambda path: list(map(detector.network_outputs, load_example(path))), some, "Fitting")
+        candidates["network"] = fit_heads(*np.swapaxes(found, 0, 1))
+    cases = list(itertools.islice(rounds(validation), max(len(validation), _FEWEST_VALIDATION_PAIRS)))
+    held_out = outputs_on(detector, cases, lambda case, random: synthesiser.pair(case, random)[0], [seed, 1])
+    best = {
+        part: max(steps, key=lambda step: _separation(step(held_out.parts[part]))) for part, steps in candidates.items()
+    }
+    fused = _fused(best, held_out) if len(best) > 1 else best
+    for part, step in fused.items():
+        run.save_arrays(HEAD if part == "network" else FEATURES, asdict(step))
+
+    def calibrated(last_steps: LastSteps) -> Any:
+        covers, stegos = held_out.through(last_steps)
+        return calibrate(covers, stegos, held_out.traits, detector.recipe.false_alarms)
+
+    calibration = calibrated(fused)
     run.update(calibration=asdict(calibration))
-    return Fitted(best, calibration.threshold, validation)
+    alone = {part: Decision({part: step}, calibrated({part: step}).threshold) for part, step in best.items()}
+    return Fitted(Decision(fused, calibration.threshold), alone if len(best) > 1 else {}, held_out)
 
 
-def training_pairs(detector: Detector, synthesiser: Synthesiser | None) -> PairMaker:
-    """Pairs as training sees them: real where a case has a stego, and otherwise generated."""
-    return lambda case, random: pair_of(case, detector.channels, synthesiser, random)
+def _fused(best: dict[str, Any], held_out: Outputs) -> dict[str, Any]:
+    """Both last steps, scaled to one spread and weighted by the shares that separate the held-out pairs best."""
+    scores = {part: step(held_out.parts[part]) for part, step in best.items()}
+    if metrics.auc(*scores["network"]) < _COLLAPSED_BELOW and metrics.auc(*scores["features"]) > _LEARNED_ABOVE:
+        notices.warning("The network learned nothing, though the features did. More --minutes may help it.")
+
+    def mixed(share: float) -> dict[str, Any]:
+        head, linear = best["network"], best["features"]
+        scale = (1 - share) / _spread(scores["features"])
+        return {
+            "network": replace(head, weights=head.weights * share / _spread(scores["network"])),
+            "features": Linear(linear.weights * scale, linear.bias * scale),
+        }
+
+    found = [_separation(held_out.through(mixed(share))) for share in _SHARES]
+    return mixed(next(share for share, one in zip(_SHARES, found, strict=True) if one >= max(found) - _CLEARLY_BETTER))
+
+
+def _spread(scores: Floats) -> float:
+    return float(scores.std(axis=1).mean()) + 1e-9
+
+
+def _separation(scores: Floats) -> float:
+    """For (2, pairs) scores: the AUC, smoothed so that a wider gap counts even where there are no errors."""
+    covers, stegos = scores
+    return float(sigmoid((stegos[:, None] - covers) / (0.2 * _spread(scores))).mean())
 
 
 def outputs_on(detector: Detector, cases: Sequence[Case], make_pair: PairMaker, seed: list[int]) -> Outputs:
-    """The network's outputs on each case's pair. A case that fails is named and skipped."""
+    """The detector's outputs on each case's pair. A case that fails is named and skipped."""
 
-    def measure(index: int) -> list[Floats] | None:
+    def measure(index: int) -> list[tuple[dict[str, Floats], Floats]] | None:
         try:
             pair = make_pair(cases[index], np.random.default_rng([*seed, index]))
         except StegoError as error:
             notices.warning("Skipped %s: %s", cases[index].cover, error)
             return None
-        return [*map(detector.outputs, pair), *map(traits, pair)]
+        return [(detector.outputs([image]), traits(image.pixels())) for image in (pair.cover, pair.stego)]
 
     rows = [row for row in map_on_all_cores(measure, range(len(cases)), "Scoring") if row]
     if not rows:
         raise StegoError("No pair could be scored. Fix the files named above, then pass --resume.")
-    covers, stegos, *pair_traits = map(np.array, zip(*rows, strict=True))
-    return Outputs(covers, stegos, np.concatenate(pair_traits))
+    parts = {part: np.array([[row[side][0][part] for row in rows] for side in (0, 1)]) for part in rows[0][0][0]}
+    return Outputs(parts, np.array([found for row in rows for _, found in row]))

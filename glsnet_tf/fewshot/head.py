@@ -7,11 +7,9 @@ bias from the image's content, which other weights on the same features cancel f
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from glsnet_tf.inputs.samples import Floats
 
-FILE = "head.npz"
 _FEWEST_COVERS = 200
 _LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.
 _DEVIATION_FLOOR = 0.1  # Long training leaves features that seldom fire, and scaling them up only adds noise.

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from glsnet_tf.imitation.steps import LARGEST_REACH
+from glsnet_tf.inputs.domain import Domain
+from glsnet_tf.inputs.views import GENERATOR_GRID, TILE
 from pipelines.errors import StegoError, check_choice, check_ranges
 
-GENERATORS = ("res", "fc", "cnn", "none")
-DETECTORS = ("srnet", "srnet-lite")
-SMALLEST_SIDE = 32
-SIDE_MULTIPLE = 16  # Of what a generator takes.
-LARGEST_REACH = 16
-TILE = 256  # Generators and detectors see an image in pieces of at most this size.
+GENERATORS = ("res", "fc", "cnn", "tables", "none")
+DETECTORS = ("srnet", "srnet-lite", "features")
+_JPEG_CROP = 64
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A field that a run of format version 1 lacks has the default that describes such a run."""
+
     preset: str
     detector: str
     crop: int
@@ -23,46 +25,75 @@ class Recipe:
     generator_steps: int
     generator: str = "res"
     bitmix: bool = False
-    texture: bool = False  # Whether the detector takes a texture map after the image's channels.
+    features: bool = False  # Whether hand-made features have a say.
+    mapped: bool = False  # Whether the detector is shown the generator's map.
+    texture: bool = False  # Whether it is shown version 1's texture map instead.
     # The share of clean images that the threshold lets through; None for best accuracy.
     false_alarms: float | None = None
     # These follow from the real pairs.
     channels: int = 1
+    qualities: Sequence[int] = ()
+    compresses: bool = False
     reach: int = 1  # The largest change that a generator can make.
-    rates: Sequence[float] = (0.1,)  # The share of samples that each pair changes.
+    rates: Sequence[float] = ()  # Version 1 stored each pair's share of changes. Nothing reads it.
 
     def __post_init__(self) -> None:
         check_choice("generator", self.generator, GENERATORS)
         check_choice("detector", self.detector, DETECTORS)
-        check_ranges(self, channels=(1, 3), reach=(1, LARGEST_REACH), crop=(SIDE_MULTIPLE, TILE), batch_size=(1, 256))
+        check_ranges(self, channels=(1, 3), reach=(1, LARGEST_REACH), crop=(GENERATOR_GRID, TILE), batch_size=(1, 256))
+        if not all(quality in range(1, 101) for quality in self.qualities):
+            raise StegoError("JPEG qualities must be from 1 to 100.")
+
+    @property
+    def domain(self) -> Domain:
+        return Domain(self.channels, self.qualities, self.compresses)
 
     @property
     def regresses(self) -> bool:
         """Whether the generator outputs one stego, as in the paper, and not a distribution over changes."""
-        return self.preset == "paper"
+        return self.preset == "paper" and self.generator not in ("tables", "none")
+
+    @property
+    def design(self) -> str | None:
+        """The detector's network, as `build_detector` names it; None for features alone."""
+        if self.detector == "srnet-lite":
+            return "textured" if self.texture else "jpeg" if self.qualities else "pixels"
+        return "srnet" if self.detector == "srnet" else None
+
+    @property
+    def planes(self) -> int:
+        """Of a view."""
+        return self.channels + 1 + bool(self.qualities)
+
+    @property
+    def network_planes(self) -> int:
+        """How many of them the network takes."""
+        return self.channels if self.detector == "srnet" else self.planes
+
+    def in_domain(self, domain: Domain) -> "Recipe":
+        crop = _JPEG_CROP if domain.qualities and self.detector == "srnet-lite" else self.crop
+        return replace(
+            self, channels=domain.channels, qualities=domain.qualities, compresses=domain.compresses, crop=crop
+        )
 
 
 PRESETS = {
-    "default": Recipe("default", "srnet-lite", crop=48, batch_size=24, generator_steps=300, texture=True),
-    "paper": Recipe("paper", "srnet", crop=256, batch_size=16, generator_steps=600),
+    "default": Recipe("default", "srnet-lite", crop=48, batch_size=24, generator_steps=300, features=True, mapped=True),
+    "paper": Recipe("paper", "srnet", crop=256, batch_size=16, generator_steps=600, mapped=True),
 }
 
 
-def possible_changes(reach: int) -> list[int]:
-    """In the order of a generator's log odds, which training and sampling must agree on."""
-    return [*range(-reach, 0), *range(1, reach + 1)]
-
-
 def make_recipe(*, on_gpu: bool, preset: str = "default", **choices: Any) -> Recipe:
+    """A detector that is named stands alone. Otherwise the default preset fuses its network with features."""
     check_choice("preset", preset, PRESETS)
-    if on_gpu:
-        choices.setdefault("detector", "srnet")
+    if "detector" in choices:
+        choices["features"] = choices["detector"] == "features"
+    elif on_gpu:
+        choices["detector"] = "srnet"
     recipe = replace(PRESETS[preset], **choices)
     if recipe.false_alarms is not None and not 0 <= recipe.false_alarms < 1:
         raise StegoError("--false-alarms must be a share from 0 to 1, such as 0.05.")
-    if recipe.detector == "srnet-lite":
-        return replace(recipe, crop=PRESETS["default"].crop, batch_size=PRESETS["default"].batch_size, texture=True)
-    if preset == "default":
-        # SRNet halves its input four times, which needs larger crops. These fit a GPU's 8 GB, or a CPU's speed.
-        return replace(recipe, crop=128 if on_gpu else 64, batch_size=16, texture=False)
-    return recipe
+    if recipe.detector != "srnet":
+        return replace(recipe, crop=PRESETS["default"].crop, batch_size=PRESETS["default"].batch_size)
+    # SRNet halves its input four times, which needs larger crops. These fit a GPU's 8 GB, or a CPU's speed.
+    return replace(recipe, crop=128 if on_gpu else 64, batch_size=16) if preset == "default" else recipe

@@ -2,48 +2,52 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from glsnet_tf.fewshot.fitting import Fitted, Outputs, outputs_on, training_pairs
+from glsnet_tf.fewshot.fitting import Decision, Fitted, Outputs, outputs_on
 from glsnet_tf.fewshot.model import Detector
 from glsnet_tf.fewshot.split import Case, Split
-from glsnet_tf.fewshot.synthesis import Synthesiser, random_tile
-from pipelines.io import images
-from pipelines.io.images import Pixels
+from glsnet_tf.fewshot.synthesis import Synthesiser
+from glsnet_tf.inputs.samples import Pair, Samples
+from glsnet_tf.inputs.views import TILE
 from pipelines.measure import metrics, plots
 from pipelines.runs.run_folder import Run
 
 ROC, RESIDUALS = "roc.png", "residuals.png"
 _Z_95 = 1.96
+_FOUND_LABELS = {"rate": "Tool's rate", "changes": "Its changes", "places": "Its places", "method": "Known method"}
 
 
-def score(run: Run, fitted: Fitted, split: Split, synthesiser: Synthesiser | None) -> dict[str, Any]:
+def score(run: Run, fitted: Fitted, split: Split, synthesiser: Synthesiser) -> dict[str, Any]:
     """Test the run on the best pairs that the split has, draw its plots, and return its figures."""
-    detector, seed = Detector(run), run.config["training"]["seed"]
+    detector, seed, generates = Detector(run), run.config["training"]["seed"], bool(split.pool)
 
-    def real_pair(case: Case, random: np.random.Generator) -> Sequence[Pixels]:
+    def real_pair(case: Case, random: np.random.Generator) -> Pair:
         if case.stego or split.test_embedder is None:
-            return case.load_pair()
-        cover = images.with_channels(images.load(case.cover).pixels, detector.channels)
-        return cover, split.test_embedder(cover, random)
+            return case.load(detector.recipe.domain)
+        cover = detector.recipe.domain.cover(case.cover, random)
+        return Pair(Samples.of(cover), Samples.of(split.test_embedder(cover, random)))
 
     real = [case for case in split.test if case.stego or split.test_embedder]
     if real:
-        kind, tested = "real", outputs_on(detector, real, real_pair, [seed, 2]).through(fitted.head)
-    elif synthesiser and split.test:
-        generated = outputs_on(detector, split.test, training_pairs(detector, synthesiser), [seed, 2])
-        kind, tested = "generated", generated.through(fitted.head)
+        kind, tested = "real", outputs_on(detector, real, real_pair, [seed, 2])
+    elif generates and split.test:
+        kind, tested = (
+            "generated",
+            outputs_on(detector, split.test, lambda *task: synthesiser.pair(*task)[0], [seed, 2]),
+        )
     else:
-        kind, tested = "generated" if synthesiser else "validation", fitted.validation
-    figures = _figures(tested, fitted.threshold)
-    title = f"{kind} stegos: AUC {figures['auc']:.3f}"
-    plots.roc(tested.covers, tested.stegos, fitted.threshold, title, run.folder / ROC)
-    if synthesiser:
-        random = np.random.default_rng(seed)
-        shown = [random_tile(case.load_pair(), detector.channels, random) for case in split.real[:3]]
-        plots.residuals([(cover, stego, synthesiser(cover, random)) for cover, stego in shown], run.folder / RESIDUALS)
+        kind, tested = "generated" if generates else "validation", fitted.validation
+    figures = _figures(tested, fitted.whole)
+    covers, stegos = tested.through(fitted.whole.last_steps)
+    plots.roc(covers, stegos, fitted.whole.threshold, f"{kind} stegos: AUC {figures['auc']:.3f}", run.folder / ROC)
+    if generates:
+        _plot_changes(synthesiser, split.real[:3], np.random.default_rng(seed), run.folder / RESIDUALS)
+    if fitted.alone:
+        figures["alone"] = {part: _figures(tested, decision) for part, decision in fitted.alone.items()}
 
     # The plain names are kept for real stegos that training never saw.
     prefix = "" if kind == "real" else f"{kind}_"
@@ -51,11 +55,20 @@ def score(run: Run, fitted: Fitted, split: Split, synthesiser: Synthesiser | Non
         "real_pairs": len({*split.real, *(case for case in split.validation if case.stego)}),
         "pool_covers": len(split.pool),
         "tested_on": kind,
-        "test_pairs": len(tested.covers),
+        "test_pairs": len(covers),
         "accuracy": None,
         **{prefix + name: value for name, value in figures.items()},
         "learned": _learned(figures["accuracy_interval"][0] > 0.5, kind),
     }
+
+
+def _plot_changes(synthesiser: Synthesiser, real: Sequence[Case], random: np.random.Generator, path: Path) -> None:
+    rows = []
+    for case in real:
+        piece = case.load(synthesiser.recipe.domain).busiest_piece()
+        generated, tile = Pair(piece.cover, synthesiser.stego(piece.cover, random)), piece.busiest_window(TILE)
+        rows.append((piece.cover.pixels()[tile], piece.changes[tile], generated.changes[tile]))
+    plots.residuals(rows, path)
 
 
 def _learned(beats_chance: bool, tested_on: object) -> bool | None:
@@ -72,15 +85,16 @@ def caveat(run: Run) -> str | None:
     return None if learned else f"{run.folder} did not learn: its scores are not clearly better than chance."
 
 
-def _figures(outputs: Outputs, threshold: float) -> dict[str, Any]:
-    alarms, misses = np.mean(outputs.covers > threshold), np.mean(outputs.stegos <= threshold)
+def _figures(outputs: Outputs, decision: Decision) -> dict[str, Any]:
+    covers, stegos = outputs.through(decision.last_steps)
+    alarms, misses = np.mean(covers > decision.threshold), np.mean(stegos <= decision.threshold)
     accuracy = float(1 - (alarms + misses) / 2)
     return {
         "accuracy": round(accuracy, 4),
-        "accuracy_interval": [round(end, 4) for end in wilson_interval(accuracy, 2 * len(outputs.covers))],
+        "accuracy_interval": [round(end, 4) for end in wilson_interval(accuracy, 2 * len(covers))],
         "false_alarms": round(float(alarms), 4),
         "misses": round(float(misses), 4),
-        "auc": round(metrics.auc(outputs.covers, outputs.stegos), 4),
+        "auc": round(metrics.auc(covers, stegos), 4),
     }
 
 
@@ -110,10 +124,13 @@ def summary(run: Run) -> str:
         "generated": "pairs with GENERATED stegos. This is not real accuracy",
         "validation": "pairs that TRAINING USED. This is not real accuracy",
     }
+    alone = result.get("alone" if kind == "real" else f"{kind}_alone", {})
     lines = [
+        *(f"{_FOUND_LABELS[name]:14}{words}" for name, words in result.get("found", {}).items()),
         f"Trained on    {result['real_pairs']} real pairs and {result['pool_covers']} clean covers",
         f"Tested on     {result['test_pairs']} {pairs[kind]}",
         f"Accuracy      {accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
+        *(f"  {part:12}{figures['accuracy']:.1%} alone" for part, figures in alone.items()),
         f"False alarms  {alarms:.1%}",
         f"Misses        {misses:.1%}",
         f"AUC           {auc:.3f}",

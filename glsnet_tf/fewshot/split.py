@@ -11,7 +11,8 @@ from PIL import Image
 
 from glsnet_tf.embedders import Embedder, make_embedder
 from glsnet_tf.embedders.pairs import make_pairs
-from glsnet_tf.fewshot.recipes import SMALLEST_SIDE
+from glsnet_tf.inputs.domain import SMALLEST_SIDE, Domain
+from glsnet_tf.inputs.samples import Pair
 from pipelines.data import pairs
 from pipelines.data.batches import check_side
 from pipelines.data.datasets import all_image_files, fetched_folder, locate
@@ -19,7 +20,6 @@ from pipelines.data.pairs import MismatchError
 from pipelines.data.samples import write_sample_tiles
 from pipelines.errors import StegoError
 from pipelines.io import images
-from pipelines.io.images import Pixels
 from pipelines.measure.metrics import absolute_difference
 from pipelines.parallel import map_on_all_cores
 from pipelines.runs.stored_split import StoredSplit
@@ -43,9 +43,14 @@ class Case:
     cover: Path
     stego: Path | None = None
 
-    def load_pair(self) -> tuple[Pixels, Pixels]:
-        cover, stego = pairs.load_pair(self.cover, self.stego or self.cover)
-        return cover.pixels, stego.pixels
+    @property
+    def files(self) -> tuple[Path, Path]:
+        """Of a case that has a stego."""
+        assert self.stego
+        return self.cover, self.stego
+
+    def load(self, domain: Domain) -> Pair:
+        return domain.pair(*self.files)
 
 
 @dataclass(frozen=True)
@@ -204,7 +209,7 @@ def _embed(covers: list[Case], embedder: str, seed: int, folder: Path) -> list[C
 
 
 def _check_pair(case: Case) -> None:
-    cover, stego = case.load_pair()
+    cover, stego = (picture.pixels for picture in pairs.load_pair(*case.files))
     check_side(case.cover, cover, SMALLEST_SIDE)
     change = absolute_difference(cover, stego)
     if not change.any():

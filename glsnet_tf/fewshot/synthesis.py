@@ -1,152 +1,143 @@
-"""Stegos from a trained generator, and the crops of pairs that training draws."""
+"""The second stage: the pairs that a detector learns from, each made once and kept in a scratch folder."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import itertools
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from glsnet_tf.fewshot.recipes import SIDE_MULTIPLE, TILE, Recipe, possible_changes
+from glsnet_tf import features
+from glsnet_tf.fewshot.generating import Generator
+from glsnet_tf.fewshot.model import Viewer
+from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.fewshot.split import Case
-from glsnet_tf.networks.texture import with_texture
+from glsnet_tf.imitation.imitator import Prospect
+from glsnet_tf.inputs.crops import crops_of_pair
+from glsnet_tf.inputs.samples import Floats, Pair, Samples, windows
+from glsnet_tf.inputs.views import TILE
 from pipelines.data.batches import Cropper
-from pipelines.io import images
+from pipelines.errors import StegoError
 from pipelines.io.images import Pixels
-from pipelines.parallel import map_on_all_cores
+from pipelines.parallel import core_count, map_on_all_cores
+from pipelines.terminal import notices, progress_bar
 
-Floats = NDArray[np.float32]
-
-_SHARPNESSES = np.geomspace(1 / 4, 4, 25, dtype=np.float32)
-_SHARPNESS_PRIOR = 0.01
-_SURVEYED_LOGITS = 4096
-_RATE_ITERATIONS = 6
-_CANDIDATES_PER_CROP = 8
-_KEPT_BYTES = 2**30
+MOST_EXAMPLES, FEWEST_EXAMPLES = 10_000, 48
+_MOST_BYTES = 3 * 2**30
+_MOST_ROUNDS = 8  # Of stegos for each cover: more teach little.
+_MOST_TILES_PER_PIECE = 6
+_CROPS_PER_VISIT = 12
 
 
 @dataclass(frozen=True)
 class Synthesiser:
-    """An `Embedder` that imitates the real one."""
-
-    predict: Callable[[NDArray[Any]], Floats]
     recipe: Recipe
-    _kept: dict[bytes, NDArray[np.float16]] = field(default_factory=dict)
+    generator: Generator
 
-    def __call__(self, cover: Pixels, random: np.random.Generator) -> Pixels:
-        if self.recipe.regresses:
-            return np.rint(self._output(cover)).clip(0, 255).astype(np.uint8)
-        changes = draw_changes(self._log_odds(cover).astype(np.float32), random.choice(self.recipe.rates), random)
-        return (cover + changes.reshape(cover.shape)).clip(0, 255).astype(np.uint8)
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.recipe, self.generator.imitator)
 
-    def _output(self, cover: Pixels) -> Floats:
-        height, width = cover.shape[:2]
-        padding = (0, -height % SIDE_MULTIPLE), (0, -width % SIDE_MULTIPLE), (0, 0)
-        return self.predict(np.pad(cover, padding, mode="symmetric")[None])[0, :height, :width]
+    def stego(self, cover: Samples, random: np.random.Generator, prospect: Prospect | None = None) -> Samples:
+        if self.generator.regress:
+            return self.generator.regress(cover)
+        return (prospect or Prospect(self.generator.imitator, cover)).stego(random)
 
-    def _log_odds(self, cover: Pixels) -> NDArray[np.float16]:
-        """Shaped (changes, samples). They cost more than all the rest of a draw, so as many as fit are kept."""
-        key = hashlib.sha256(repr(cover.shape).encode() + cover.tobytes()).digest()
-        found = self._kept.get(key)
-        if found is None:
-            by_change = np.moveaxis(self._output(cover).reshape(*cover.shape[:2], -1, cover.shape[2]), 2, 0)
-            found = np.ascontiguousarray(by_change.clip(-1e4, 1e4), np.float16).reshape(-1, cover.size)
-            if len(self._kept) < _KEPT_BYTES // (2 * len(found) * TILE**2 * cover.shape[2]):
-                self._kept[key] = found
-        return found
+    def pair(self, case: Case, random: np.random.Generator) -> tuple[Pair, Prospect | None]:
+        """A piece of the case: with its real stego if it has one, and otherwise with a generated one."""
+        whole = case.load(self.recipe.domain) if case.stego else None
+        cover = whole.cover if whole else Samples.of(self.recipe.domain.cover(case.cover, random))
+        pieces = self.viewer.pieces(cover)
+        window = pieces[random.integers(len(pieces))]
+        if whole:
+            return whole.cut(window), None
+        piece = cover.cut(window)
+        prospect = None if self.generator.regress else Prospect(self.generator.imitator, piece)
+        return Pair(piece, self.stego(piece, random, prospect)), prospect
 
-
-def draw_changes(log_odds: Floats, rate: float, random: np.random.Generator) -> NDArray[np.int16]:
-    """Change about `rate` of the samples. `log_odds` is (changes, samples): -reach to reach without 0, against 0.
-
-    An embedder fits its payload by scaling all costs, which here is the sharpness. What that cannot reach, as when
-    all changes are equally likely, is made up by scaling the odds.
-    """
-    rate, reach = min(rate, 0.999), len(log_odds) // 2
-    survey = log_odds[:, :: log_odds.size // _SURVEYED_LOGITS | 1]
-    totals = _odds(_SHARPNESSES[:, None, None] * survey).sum(axis=1)
-    misfit = np.log(_rate_odds(totals, 1) * (1 - rate) / rate) ** 2 + _SHARPNESS_PRIOR * np.log(_SHARPNESSES) ** 2
-    best, odds_of_none = misfit.argmin(), 1.0
-    for _ in range(_RATE_ITERATIONS):
-        odds_of_none *= float(_rate_odds(totals[best], odds_of_none)) * (1 - rate) / rate
-
-    odds = _odds(_SHARPNESSES[best] * log_odds)
-    draws = random.random(odds.shape[1], np.float32) * (odds.sum(axis=0) + odds_of_none)
-    passed, running = np.zeros(draws.shape, np.int16), np.zeros_like(draws)
-    for one in odds:
-        running += one
-        passed += draws >= running
-    return np.array([*possible_changes(reach), 0], np.int16).take(passed)
+    def examples(self, case: Case, random: np.random.Generator) -> list[Pixels]:
+        """The piece's tiles with the most changes, each as the cover's view followed by the stego's."""
+        pair, prospect = self.pair(case, random)
+        shown, changes = np.dstack([self.viewer(pair.cover, prospect), self.viewer(pair.stego)]), pair.changes
+        tiles = sorted(windows(shown, TILE, pair.cover.grid), key=lambda tile: -np.count_nonzero(changes[tile]))
+        return [shown[tile] for tile in tiles[:_MOST_TILES_PER_PIECE] if changes[tile].any() or tile == tiles[0]]
 
 
-def _odds(log_odds: Floats) -> Floats:
-    return np.exp(log_odds.clip(-30, 30))
+def rounds(cases: Sequence[Case]) -> Iterator[Case]:
+    """Every case, and then again those whose stegos are generated anew each time."""
+    return itertools.chain(cases, *[[case for case in cases if not case.stego]] * (_MOST_ROUNDS - 1))
 
 
-def _rate_odds(total_odds: Floats, odds_of_none: float) -> Floats:
-    rate = np.mean(total_odds / (total_odds + odds_of_none), axis=-1).clip(1e-9, 1 - 1e-6)
-    return rate / (1 - rate)
-
-
-def random_tile(planes: Sequence[Pixels], channels: int, random: np.random.Generator) -> list[Pixels]:
-    """The same piece of each image."""
-    top, left = (random.integers(max(side - TILE, 0) + 1) for side in planes[0].shape[:2])
-    return [images.with_channels(plane[top : top + TILE, left : left + TILE], channels) for plane in planes]
-
-
-def pair_of(case: Case, channels: int, synthesiser: Synthesiser | None, random: np.random.Generator) -> list[Pixels]:
-    """The real pair where there is one; otherwise a piece of the cover with a freshly generated stego."""
-    if case.stego or synthesiser is None:
-        return [images.with_channels(plane, channels) for plane in case.load_pair()]
-    (cover,) = random_tile([images.load(case.cover).pixels], channels, random)
-    return [cover, synthesiser(cover, random)]
-
-
-def store_pairs(make_pair: Callable[[int], Sequence[Pixels]], count: int, folder: Path) -> list[Case]:
-    """Write numbered pairs into a new scratch folder."""
+def store_examples(
+    synthesiser: Synthesiser, cases: Sequence[Case], folder: Path, *, count: int, seconds: float, seed: int
+) -> list[Path]:
+    """About `count` examples, or as many as the time and the disk allow."""
     folder.mkdir()
+    deadline, room = time.monotonic() + seconds, min(_MOST_BYTES, shutil.disk_usage(folder).free // 2)
+    unusable: set[Case] = set()
 
-    def store(index: int) -> Case:
-        paths = [folder / f"{index}-{kind}.png" for kind in ("cover", "stego")]
-        for pixels, path in zip(make_pair(index), paths, strict=True):
-            images.save(images.Picture(pixels), path, sync=False)
-        return Case(*paths)
+    def store(numbered: tuple[int, Case]) -> list[Path]:
+        number, case = numbered
+        try:
+            made = [] if case in unusable else synthesiser.examples(case, np.random.default_rng([seed, 0, number]))
+        except StegoError as error:
+            unusable.add(case)
+            notices.warning("Skipped: %s", error)
+            return []
+        paths = [folder / f"{number}-{index}.npy" for index in range(len(made))]
+        for path, example in zip(paths, made, strict=True):
+            np.save(path, example)
+        return paths
 
-    return map_on_all_cores(store, range(count), "Generating")
+    files: list[Path] = []
+    queue = enumerate(rounds(cases))
+    with progress_bar() as bar:
+        task = bar.add_task("Generating", total=count, detail="")
+        while len(files) < FEWEST_EXAMPLES or (len(files) < count and room > 0 and time.monotonic() < deadline):
+            if not (chunk := list(itertools.islice(queue, 4 * core_count()))):
+                break
+            made = list(itertools.chain(*map_on_all_cores(store, chunk)))
+            files += made
+            room -= sum(path.stat().st_size for path in made)
+            bar.update(task, completed=len(files))
+    if not files:
+        raise StegoError("None of the covers can be used. Fix the files named above, then pass --resume.")
+    return files[: max(count, FEWEST_EXAMPLES)]  # So that the number of cores changes nothing.
 
 
-def with_stored_stegos(covers: Sequence[Case], synthesiser: Synthesiser, folder: Path) -> list[Case]:
-    """For a generator that regresses: it always gives the same stego, so each is made once."""
-
-    def pair(index: int) -> list[Pixels]:
-        return pair_of(covers[index], synthesiser.recipe.channels, synthesiser, np.random.default_rng(index))
-
-    return store_pairs(pair, len(covers), folder)
+def load_example(path: Path) -> list[Pixels]:
+    """The cover's view and the stego's."""
+    return np.dsplit(np.load(path), 2)
 
 
-class PairCropper(Cropper):
-    """Crops whose channels are the cover's and then the stego's, so that both share one turn and flip."""
+def features_of(examples: Sequence[Path], recipe: Recipe, stop: threading.Event) -> Floats:
+    """(examples, 2, features) in float16. Once `stop` is set, it makes do with those that it has."""
 
-    def __init__(self, cases: Sequence[Case], recipe: Recipe, synthesiser: Synthesiser | None = None) -> None:
-        super().__init__([case.cover for case in cases], recipe.crop, 2 * (recipe.channels + recipe.texture))
-        self._cases, self._recipe, self._synthesiser = cases, recipe, synthesiser
+    def extract(path: Path) -> list[Floats]:
+        return [features.extract(view, recipe.domain.quality) for view in load_example(path)]
 
-    def load(self, index: int, random: np.random.Generator) -> Pixels:
-        pair = pair_of(self._cases[index], self._recipe.channels, self._synthesiser, random)
-        # Each gets its own map, as in use: the cover's map beside the stego would give the changes away.
-        return np.dstack(list(map(with_texture, pair)) if self._recipe.texture else pair)
+    found = np.empty((len(examples), *np.shape(extract(examples[0]))), np.float16)
+    for start in range(0, len(examples), FEWEST_EXAMPLES):
+        if start and stop.is_set():
+            return found[:start]
+        part = slice(start, start + FEWEST_EXAMPLES)
+        found[part] = map_on_all_cores(extract, examples[part])
+    return found
 
-    def corners(self, pixels: Pixels, count: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """For the lite detector, in proportion to the changes: a small crop without any teaches nothing."""
-        if not self._recipe.texture:
-            return super().corners(pixels, count, random)
-        rows, columns = super().corners(pixels, _CANDIDATES_PER_CROP * count, random)
-        cover, stego = (half[..., :-1] for half in np.dsplit(pixels, 2))
-        sums, size = cv2.integral((cover != stego).sum(axis=2, dtype=np.uint8)), self.size
-        changes = sums[rows + size, columns + size] - sums[rows, columns + size] - sums[rows + size, columns]
-        weights = changes + sums[rows, columns] + 0.1
-        chosen = random.choice(len(rows), count, replace=False, p=weights / weights.sum())
-        return rows[chosen], columns[chosen]
+
+class ExampleCropper(Cropper):
+    """Crops whose planes are the cover's view and then the stego's, so that both share one turn and flip."""
+
+    def __init__(self, examples: Sequence[Path], recipe: Recipe) -> None:
+        super().__init__(examples, recipe.crop, 2 * recipe.planes)
+        self._jpeg = bool(recipe.qualities)
+
+    def crops(self, index: int, seed: int) -> Pixels:
+        pair = np.load(self.files[index])
+        # A small image is filled up by mirroring, which only a crop as large as a tile needs often.
+        pair = np.pad(pair, [*((0, max(self.size - side, 0)) for side in pair.shape[:2]), (0, 0)], "symmetric")
+        count = min(pair.shape[0] * pair.shape[1] // self.size**2, _CROPS_PER_VISIT)
+        return crops_of_pair(pair, self.size, count, np.random.default_rng(seed), jpeg=self._jpeg)

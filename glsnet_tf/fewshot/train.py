@@ -1,21 +1,26 @@
 """`train`: from a few real pairs and many clean images to a detector."""
 
+import json
+import math
 import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from glsnet_tf.fewshot import fitting, head, scoring
-from glsnet_tf.fewshot.recipes import LARGEST_REACH, SIDE_MULTIPLE, TILE, Recipe, make_recipe
-from glsnet_tf.fewshot.split import Case, Request, Split, default_covers, draw, restore, with_stegos
-from glsnet_tf.fewshot.synthesis import PairCropper, Synthesiser, with_stored_stegos
+from glsnet_tf.fewshot import fitting, generating, scoring
+from glsnet_tf.fewshot.model import DETECTOR, FEATURES, GENERATOR, HEAD, IMITATOR
+from glsnet_tf.fewshot.recipes import Recipe, make_recipe
+from glsnet_tf.fewshot.split import Request, Split, default_covers, draw, restore, with_stegos
+from glsnet_tf.fewshot.synthesis import MOST_EXAMPLES, ExampleCropper, Synthesiser, features_of, store_examples
+from glsnet_tf.inputs.domain import domain_of, note_differences
+from glsnet_tf.inputs.samples import Floats
 from pipelines.data.datasets import source_names
 from pipelines.errors import StegoError
 from pipelines.io.files import StrPath
-from pipelines.measure.metrics import absolute_difference
-from pipelines.runs.inference import Network
+from pipelines.parallel import mark_as_worker
 from pipelines.runs.run_folder import Run, export_name
 from pipelines.runs.stored_split import StoredSplit
 from pipelines.runs.workspace import Kind
@@ -24,25 +29,26 @@ from pipelines.train import backend, replicas
 from pipelines.train.options import TrainingOptions, typed
 from pipelines.train.planning import Data, Job, Plan, chosen, open_job
 
-_GENERATOR = "generator"
 KIND = Kind(
     "glsnet",
-    (export_name("detector"), head.FILE),
-    reports=(scoring.ROC, scoring.RESIDUALS),
-    stages={_GENERATOR: Kind("glsnet-generator", (export_name(_GENERATOR),))},
+    (export_name(DETECTOR), HEAD),
+    others=(FEATURES, IMITATOR, export_name(GENERATOR), scoring.ROC, scoring.RESIDUALS),
+    stages={GENERATOR: Kind("glsnet-generator", (export_name(GENERATOR),))},
 )
+STARTS = Path(__file__).parents[1] / "models"
 
 _MINUTES, _MINUTES_ON_SAMPLES = 15, 1.5
-# Of a budget in minutes. The rest is for reading, calibrating and testing.
-_GENERATOR_SHARE, _DETECTOR_SHARE = 0.1, 0.88
-_PAIRS_SURVEYED = 100
+# Of a budget in minutes. What follows learning is fitting and testing.
+_EXAMPLES_SHARE, _LEARNING_SHARE = 0.2, 0.88
+_EXAMPLES_PER_STEP = 3
 
 
 @dataclass(frozen=True)
-class Trained:
+class Learned:
     result: dict[str, Any]
-    synthesiser: Synthesiser | None
-    pool: list[Case]  # With their stegos, where the generator's are stored.
+    synthesiser: Synthesiser
+    examples: list[Path]
+    features: Floats | None  # (examples, 2, features)
 
 
 def train(
@@ -56,11 +62,15 @@ def train(
     preset: str | None = None,
     generator: str | None = None,
     detector: str | None = None,
+    init: StrPath | None = None,
     bitmix: bool = False,
     false_alarms: float | None = None,
     options: TrainingOptions | None = None,
 ) -> Run:
-    """Train a detector into the folder `output`. The real pairs come from the folder `source` or from `embedder`."""
+    """Train a detector into the folder `output`. The real pairs come from the folder `source` or from `embedder`.
+
+    `init` is another detector's run, whose network is the start.
+    """
     asked = Request(
         typed("pairs", pairs, int),
         source_names(source, "source"),
@@ -88,12 +98,11 @@ def train(
         job.default_budget(minutes=_MINUTES_ON_SAMPLES if request.uses_samples and not request.sources else _MINUTES)
         drawn = _drawn_split(job, request, recipe, Path(scratch))
         split = with_stegos(drawn, request.embedder, job.training["seed"], Path(scratch))
-        trained = train_networks(job, recipe, split, Path(scratch), None if job.split else drawn.stored())
-        result = trained.result
+        learned = learn(job, recipe, split, Path(scratch), None if job.split else drawn.stored(), init)
+        result = learned.result
         if replicas.is_chief() and backend.current().CAN_EXPORT:
-            split = replace(split, pool=trained.pool)
-            fitted = fitting.fit(job.run, split, trained.synthesiser)
-            result |= scoring.score(job.run, fitted, split, trained.synthesiser)
+            fitted = fitting.fit(job.run, learned.synthesiser, learned.examples, learned.features, split.validation)
+            result |= scoring.score(job.run, fitted, split, learned.synthesiser)
         return job.finish(result)
 
 
@@ -124,64 +133,95 @@ def _drawn_split(job: Job, request: Request, recipe: Recipe, scratch: Path) -> S
     return split
 
 
-def _fit_to_pairs(recipe: Recipe, real: list[Case]) -> tuple[Recipe, int]:
-    """The recipe with what the real pairs decide, and the largest crop that fits them all."""
-    rates, reaches, sides, channels = [], [], [], []
-    for case in real[:: -(-len(real) // _PAIRS_SURVEYED)]:
-        cover, stego = case.load_pair()
-        change = absolute_difference(cover, stego)
-        rates.append(int(np.count_nonzero(change)) / change.size)
-        reaches.append(int(np.quantile(change[change > 0], 0.999, method="higher")))
-        sides.append(min(cover.shape[:2]))
-        channels.append(cover.shape[2])
-    largest, reach = min(*sides, TILE) // SIDE_MULTIPLE * SIDE_MULTIPLE, min(max(reaches), LARGEST_REACH)
-    return replace(recipe, channels=max(channels), reach=reach, crop=min(recipe.crop, largest), rates=rates), largest
+def _starting_weights(job: Job, recipe: Recipe, init: StrPath | None) -> tuple[Recipe, Run | None]:
+    """The run that the network starts from: the user's, or else the shipped start for its design, if there is one."""
+    source = job.starting_run(init)
+    if source is None:
+        shipped = STARTS / f"start-{_kind_in(recipe).lower()}"
+        return recipe, Run.open(shipped, KIND.name) if recipe.design in ("pixels", "jpeg") else None
+    theirs = source.recipe(Recipe)
+    if theirs.design == "textured" and recipe.design == "pixels":
+        recipe = replace(recipe, mapped=False, texture=True)
+    if recipe.design is None or (theirs.design, theirs.network_planes) != (recipe.design, recipe.network_planes):
+        raise StegoError(
+            f"{source.folder} has {_network_in(theirs)}, but this run has {_network_in(recipe)}. "
+            "Leave out --init, or pass the same --detector and the same kind of pairs."
+        )
+    return recipe, source
 
 
-def train_networks(job: Job, recipe: Recipe, split: Split, scratch: Path, stored: StoredSplit | None = None) -> Trained:
-    """Begin the job, and train the generator and then the detector. That still needs its head and threshold."""
-    fitted, largest_crop = _fit_to_pairs(recipe, split.real)
-    recipe = recipe if job.stored else fitted
+def _kind_in(recipe: Recipe) -> str:
+    return "JPEG" if recipe.qualities else "grey" if recipe.channels == 1 else "colour"
+
+
+def _network_in(recipe: Recipe) -> str:
+    return f"{recipe.detector} for {_kind_in(recipe)} images" if recipe.design else "no network"
+
+
+def learn(
+    job: Job,
+    recipe: Recipe,
+    split: Split,
+    scratch: Path,
+    stored: StoredSplit | None = None,
+    init: StrPath | None = None,
+) -> Learned:
+    """Begin the job, and train the generator and then the detector. That still needs `fitting.fit`."""
+    started = time.monotonic()
+    if not job.stored:
+        recipe = recipe.in_domain(domain_of([case.files for case in split.real], pixels_only=recipe.preset == "paper"))
+    if split.pool:
+        note_differences(recipe.domain, *([case.cover for case in part] for part in (split.real, split.pool)))
+    generator = generating.fit_tables(split.real, recipe.domain)
+    recipe, start = _starting_weights(job, replace(recipe, reach=generator.imitator.steps.reach), init)
     job.begin(recipe, stored)
-    from glsnet_tf.fewshot.losses import DetectorTrainer
-    from pipelines.train import loop
+    generator = generating.with_network(job, recipe, generator)
+    replicas.on_chief(lambda: job.run.save(IMITATOR, json.dumps(generator.imitator.to_dict()).encode()))
 
-    synthesiser, seconds, pool = None, 0.0, split.pool
-    if recipe.generator != "none":
-        generator = _generator_run(job, replace(recipe, crop=largest_crop, batch_size=1, texture=False), split.real)
-        synthesiser = Synthesiser(_predictor(generator, recipe), recipe)
-        seconds = generator.config["result"]["seconds"]
-        if recipe.regresses:
-            pool = with_stored_stegos(pool, synthesiser, scratch / "generated")
-    cropper = PairCropper(split.real + pool, recipe, synthesiser)
-    share = _DETECTOR_SHARE - seconds / 60 / (job.training["minutes"] or np.inf)
-    plan = Plan(job, recipe, cropper, time_share=max(share, _DETECTOR_SHARE / 2))
-    return Trained(loop.train(plan, lambda: DetectorTrainer(recipe, plan.seed), "the detector"), synthesiser, pool)
-
-
-def _generator_run(parent: Job, recipe: Recipe, real: list[Case]) -> Run:
-    """A run of its own inside the detector's, trained once and kept across resumes."""
-    from glsnet_tf.fewshot.losses import GeneratorTrainer
-    from pipelines.train import loop
-
-    if finished := parent.finished_stage(_GENERATOR):
-        return finished
-    job = parent.stage(
-        _GENERATOR, steps=min(recipe.generator_steps, parent.training["steps"] or recipe.generator_steps)
+    synthesiser, steps = Synthesiser(recipe, generator), job.training["steps"]
+    budget = 60 * (job.training["minutes"] or math.inf)
+    examples = store_examples(
+        synthesiser,
+        split.real + split.pool,
+        scratch / "examples",
+        count=min(_EXAMPLES_PER_STEP * steps, MOST_EXAMPLES) if steps else MOST_EXAMPLES,
+        seconds=budget * (_EXAMPLES_SHARE if recipe.design else _LEARNING_SHARE / 2),
+        seed=job.training["seed"],
     )
-    job.begin(recipe)
-    plan = Plan(job, recipe, PairCropper(real, recipe), time_share=_GENERATOR_SHARE)
-    return job.finish(loop.train(plan, lambda: GeneratorTrainer(recipe, plan.seed), "the generator"))
+    stop = threading.Event()
+    if recipe.design:
+        # The features take a core that the small network would leave idle.
+        with ThreadPoolExecutor(1, initializer=mark_as_worker) as beside:
+            extracting = beside.submit(features_of, examples, recipe, stop) if recipe.features else None
+            try:
+                share = _LEARNING_SHARE - replicas.from_chief(int(time.monotonic() - started)) / budget
+                result = _train_network(job, recipe, examples, start, max(share, _LEARNING_SHARE / 2))
+                if extracting and budget == math.inf:  # A budget in steps gives the same run on any machine.
+                    extracting.result()
+            finally:
+                stop.set()
+        features = extracting.result() if extracting else None
+    else:
+        features = features_of(examples, recipe, stop)
+        result = {"steps": 0, "seconds": round(time.monotonic() - started, 1)}
+        replicas.on_chief(job.leave_checkpoint)
+        if not backend.current().CAN_EXPORT:
+            job.run.update(exported=False)
+    result |= {"found": generator.found, "examples": len(examples), "generator_network_gain": generator.gain}
+    return Learned(result, synthesiser, examples, features)
 
 
-def _predictor(generator: Run, recipe: Recipe) -> Any:
-    if backend.current().CAN_EXPORT:
-        return Network(generator, _GENERATOR)
-    from keras import ops
+def _train_network(job: Job, recipe: Recipe, examples: list[Path], start: Run | None, share: float) -> dict[str, Any]:
+    backend.start()
+    from glsnet_tf.fewshot.losses import DetectorTrainer
+    from pipelines.train import checkpoints, loop
 
-    from glsnet_tf.networks.generators import build_generator
-    from pipelines.train.checkpoints import load_weights
+    plan = Plan(job, recipe, ExampleCropper(examples, recipe), time_share=share)
 
-    network = build_generator(recipe)
-    load_weights({"generator": network}, generator)
-    return lambda cover: ops.convert_to_numpy(network(cover.astype(np.float32)))
+    def build() -> DetectorTrainer:
+        trainer = DetectorTrainer(recipe, plan.seed, from_start=start is not None)
+        if start:
+            checkpoints.load_weights(trainer.networks, start)
+        return trainer
+
+    return loop.train(plan, build, "the detector")

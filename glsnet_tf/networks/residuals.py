@@ -16,6 +16,7 @@ _COLOUR_MIXES = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([3, 2,
 
 # Orders of finite difference, (down, across).
 _ORDERS = [(0, 2), (2, 0), (1, 1), (2, 2), (4, 4), (0, 4), (4, 0), (3, 3)]
+_ORDERS += [(2, 4), (4, 2), (1, 3), (3, 1), (0, 1), (1, 0), (0, 3), (3, 0)]
 
 
 def _difference(order: int, side: int = KERNEL_SIDE) -> NDArray[np.float64]:
@@ -24,9 +25,9 @@ def _difference(order: int, side: int = KERNEL_SIDE) -> NDArray[np.float64]:
     return np.pad(taps / np.linalg.norm(taps), (before, side - len(taps) - before))
 
 
-def high_pass_kernels() -> NDArray[np.float64]:
-    """Products of finite differences with unit energy, shaped (5, 5, 8). The most general come first."""
-    return np.stack([np.outer(_difference(down), _difference(across)) for down, across in _ORDERS], axis=-1)
+def high_pass_kernels(count: int) -> NDArray[np.float64]:
+    """Up to 16 products of finite differences with unit energy, shaped (5, 5, count). The most general come first."""
+    return np.stack([np.outer(_difference(down), _difference(across)) for down, across in _ORDERS[:count]], axis=-1)
 
 
 def band_kernels(side: int) -> NDArray[np.float64]:
@@ -68,3 +69,7 @@ def learned_residuals(image: Tensor, kernels: NDArray[np.float64]) -> Tensor:
 def parity(image: Tensor) -> Tensor:
     """1 for an even sample and -1 for an odd one: the change that flips its lowest bit."""
     return 1 - 2 * (image - 2 * ops.floor(image / 2))
+
+
+def mirrored(features: Tensor, border: int) -> Tensor:
+    return ops.pad(features, ((0, 0), (border, border), (border, border), (0, 0)), mode="symmetric")

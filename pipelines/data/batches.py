@@ -22,7 +22,7 @@ _MOST_SHUFFLED_CROPS = 4096
 Batches: TypeAlias = Generator[Pixels, None, None]
 
 
-def check_side(name: object, pixels: Pixels, side: int) -> None:
+def check_side(name: object, pixels: np.ndarray, side: int) -> None:
     """Refuse an image that a square of this side does not fit into."""
     if min(pixels.shape[:2]) < side:
         raise StegoError(f"{name} is too small: it needs at least {side}×{side} pixels.")

@@ -72,11 +72,11 @@ def roc(cover_scores: ArrayLike, stego_scores: ArrayLike, threshold: float, titl
     _save(figure, path)
 
 
-def residuals(rows: Sequence[tuple[Pixels, Pixels, Pixels]], path: StrPath) -> None:
-    """For each (cover, real stego, generated stego): the cover and both changes, in its first channel."""
+def residuals(rows: Sequence[tuple[Pixels, np.ndarray, np.ndarray]], path: StrPath) -> None:
+    """For each (cover, real changes, generated changes): all three, in the channel with the most changes."""
     figure, panels = _figure(3, len(rows), (3.6, 3.8))
-    for index, (cover, *stegos) in enumerate(rows):
-        changes = [stego[..., 0].astype(np.int16) - cover[..., 0] for stego in stegos]
+    for index, (cover, *both) in enumerate(rows):
+        changes = [change[..., np.count_nonzero(both[0], axis=(0, 1)).argmax()] for change in both]
         limit = max(int(np.abs(changes[0]).max()), 1)
         first, *others = panels[3 * index : 3 * index + 3]
         first.imshow(to_pillow(cover), cmap="gray", vmin=0, vmax=255)

@@ -34,7 +34,7 @@ class Kind:
 
     name: str
     model_files: tuple[str, ...]  # Beside the weights.
-    reports: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()  # Reports, and parts that only some runs have.
     stages: "dict[str, Kind]" = field(default_factory=dict)  # Runs inside this one, by folder name.
     keeps_earlier: bool = False  # A hider does: its stegos can be read only by the model that wrote them.
 
@@ -56,7 +56,7 @@ class Kind:
 
     def files(self, folder: Path) -> list[Path]:
         """Likewise, all but the config and the earlier models."""
-        return self.model(folder) + self.progress(folder) + _existing(folder, self.reports)
+        return self.model(folder) + self.progress(folder) + _existing(folder, self.others)
 
 
 @contextlib.contextmanager

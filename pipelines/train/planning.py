@@ -107,6 +107,22 @@ class Job:
             raise StegoError(f"{path}, which {self.folder} trained on, is gone. Give its new place with --resume.")
         return path
 
+    def starting_run(self, init: StrPath | None) -> Run | None:
+        """The run to fine-tune. A resumed run needs it only if it was stopped before its first checkpoint."""
+        if self.has_checkpoint or (init is None and "init" not in self.training):
+            return None
+        if init is None:
+            init = self.locate(path_name("init", self.training["init"]))
+        else:
+            self.record(init=path_name("init", init))
+        if self.folder.resolve() == Path(init).resolve():
+            raise StegoError(f"{init} is also the output. Fine-tune into another folder.")
+        return run_folder.finished_replacement(Path(init), self.kind.name) or Run.open(init, self.kind.name)
+
+    def leave_checkpoint(self) -> None:
+        """For a run without a network, so that it can be resumed like any other."""
+        self.run.save_arrays(run_folder.CHECKPOINT, {})
+
     def begin(self, recipe: Any, split: StoredSplit | None = None) -> None:
         """Store the plan. `split` is needed unless the run has one already."""
         backend.start()  # If Keras cannot start, nothing is left behind.

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from glsnet_tf.analysis.evidence import Check, Finding, Outcome, Suspect
 from glsnet_tf.fewshot.model import Detector
-from glsnet_tf.fewshot.recipes import SMALLEST_SIDE
 from glsnet_tf.fewshot.scoring import caveat
-from pipelines.data.batches import check_side
 from pipelines.errors import StegoError
 from pipelines.io.files import StrPath
 from pipelines.runs.run_folder import Run
@@ -24,10 +22,10 @@ def checks(model: StrPath | None = None, reference: StrPath | None = None) -> tu
 
 
 def _check(own: Detector | None, suspect: Suspect) -> Outcome:
-    check_side(suspect.picture.name, suspect.pixels, SMALLEST_SIDE)
-    judged = (own or _shipped(suspect.pixels.shape[2])).judge(suspect.name, suspect.pixels)
-    finding = Finding("detector", "learned", "A trained detector sees the noise of hiding.", judged.score or 0.0)
-    return Outcome((finding,) if judged.stego else (), judged.score, familiar=judged.familiar)
+    detector = own or _shipped(suspect.pixels.shape[2])
+    judged = detector.judge((suspect.jpeg if detector.takes_jpeg else None) or suspect.pixels)
+    finding = Finding("detector", "learned", "A trained detector sees the noise of hiding.", judged.score)
+    return Outcome((finding,) if judged.score > 0.5 else (), judged.score, familiar=judged.familiar)
 
 
 def _own_detector(model: StrPath) -> Detector:

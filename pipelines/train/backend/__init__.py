@@ -7,6 +7,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 from pipelines.data.batches import Batches, Cropper
@@ -75,6 +76,12 @@ def current() -> Backend:
 def gpu_name() -> str | None:
     with silenced():
         return current().gpu_name()
+
+
+def has_fast_bfloat16() -> bool:
+    """Whether training runs under Linux on a CPU with instructions for bfloat16. Without them it is slower."""
+    cpu = Path("/proc/cpuinfo")
+    return current().CAN_EXPORT and gpu_name() is None and cpu.exists() and "avx512_bf16" in cpu.read_text()
 
 
 def start() -> str:
