@@ -53,7 +53,8 @@ PROGRAMS = {"steghide": steghide, "stegano": stegano}
 
 def program_pairs(name: str, covers: list[Path], test: list[Path], folder: Path) -> Path:
     random = np.random.default_rng(0)
-    for part, files in (("train", [covers[index] for index in random.permutation(len(covers))[:_PAIRS]]), ("test", test)):
+    known = [covers[index] for index in random.permutation(len(covers))[:_PAIRS]]
+    for part, files in (("train", known), ("test", test)):
         for kind in ("cover", "stego"):
             (folder / part / kind).mkdir(parents=True)
         for index, file in enumerate(files):

@@ -38,7 +38,10 @@ def tiles_of(data: tuple[str, ...], channels: int, random: np.random.Generator) 
 
 def fresh_crops(tiles: list[Pixels], recipe: Recipe, random: np.random.Generator) -> Pixels:
     as_jpeg, pixels = bool(recipe.qualities), tiles[random.integers(len(tiles))]
-    tool, quality = invent(random, jpeg=as_jpeg, channels=recipe.channels), random.choice([75, random.integers(70, 96)])
+    tool, quality = (
+        invent(random, jpeg=as_jpeg, channels=recipe.channels),
+        random.choice([75, int(random.integers(70, 96))]),
+    )
     cover = Samples.of(jpeg.compress(pixels, quality) if as_jpeg else pixels)
     chances = tool.chances(cover)
     stego = tool.embed(cover, chances, random)
