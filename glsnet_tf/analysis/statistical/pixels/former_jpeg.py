@@ -29,6 +29,8 @@ def check(suspect: Suspect) -> Outcome:
     grid = blocks.cut(seen.pixels)
     flat = grid.reshape(-1, 64, pixels.shape[2])
     telling, luma, coefficients = blocks.telling(flat)
+    if len(telling) < _LEAST_BLOCKS:
+        return Outcome(unchecked=("The pixels were not compared with the JPEG they came from: too little detail.",))
     steps = blocks.with_small_steps(blocks.steps(coefficients), coefficients)
     divisors = np.where(steps > 0, steps, _NEVER).astype(np.float32)
     errors = coefficients - divisors * np.rint(coefficients / divisors)

@@ -47,7 +47,7 @@ def survey(pixels: Pixels) -> Survey:
     if height * width <= _MOST_PIXELS:
         return Survey(pixels, np.arange(height), np.arange(width))
     columns = _lines(width, max(int(_MOST_PIXELS**0.5), _MOST_PIXELS // height))
-    rows = _lines(height, _MOST_PIXELS // len(columns))
+    rows = _lines(height, max(_MOST_PIXELS // len(columns), 8 * _RUN))
     return Survey(pixels.take(rows, 0).take(columns, 1), rows, columns)
 
 

@@ -79,6 +79,11 @@ def test_a_survey_keeps_places_and_sizes(photo, random):
     assert heat[-1].mean() > 0.5 > heat[:-1].mean()
 
 
+@pytest.mark.parametrize("shape", [(32, 74001), (74001, 32)])
+def test_a_very_narrow_image_is_surveyed(shape, random):
+    assert found(low_bits, overwritten(np.full(shape, 200, np.uint8), random))[0].place == "the whole image"
+
+
 def test_noise_is_said_to_hide_replacement():
     (note,) = low_bits.check(Suspect(hard_covers()["noise"])).unchecked
     assert "too noisy" in note
