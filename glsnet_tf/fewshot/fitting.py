@@ -21,10 +21,19 @@ from pipelines.parallel import map_on_all_cores
 from pipelines.runs.run_folder import Run
 from pipelines.terminal import notices
 
-_MOST_HEAD_PAIRS = 3000
+_MOST_HEAD_PAIRS = 2500
 _FEWEST_VALIDATION_PAIRS = 48
-_SHARES = 0.5, 0.3, 0.7, 0, 1  # Of the network. A later one must do clearly better than those before it.
-_CLEARLY_BETTER = 0.002
+_SHARES = (
+    0.5,
+    0.7,
+    0.3,
+    0.85,
+    0.15,
+    0.93,
+    1,
+    0,
+)  # Of the network. A later one must do clearly better than those before it.
+_CLEARLY_BETTER = 0.001
 _COLLAPSED_BELOW, _LEARNED_ABOVE = 0.52, 0.6
 
 PairMaker = Callable[[Case, np.random.Generator], Pair]
