@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,7 +10,8 @@ from pipelines.errors import StegoError
 from pipelines.io.files import StrPath, draft_of
 
 _SYNCED_AT_ONCE = 32  # A disk commits many files in the time of one.
-_LOCK, _WORKSPACE = ".stego-lock", ".stego-draft"
+_WORKSPACE = ".stego-draft"
+LOCK = ".stego-lock"
 
 
 @contextmanager
@@ -32,14 +32,30 @@ def atomic_folder(path: StrPath) -> Iterator[Path]:
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Keep other commands out of `folder`. It is created if need be, and then removed again if it stays empty."""
+    """Keep other commands out of `folder`. It is created if need be, and then removed again if it stays empty.
+
+    The system releases the lock when its process ends, however that happens.
+    """
+    from filelock import FileLock, Timeout
+
+    if (folder / LOCK).is_symlink():
+        raise StegoError(f"{folder / LOCK} is a link. Remove it: stego never writes through links.")
     with ExitStack() as stack:
         with _writing(folder):
             for missing in reversed([part for part in (folder, *folder.parents) if not part.exists()]):
                 missing.mkdir(exist_ok=True)
                 stack.callback(_remove_if_empty, missing)
-            stack.enter_context(_locked(folder))
-        yield
+            try:
+                stack.enter_context(FileLock(folder / LOCK, blocking=False))
+            except Timeout:
+                raise StegoError(
+                    f"Another command is writing {folder}. Wait for it or choose another folder."
+                ) from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot remove it yet, and filelock does it there.
+                (folder / LOCK).unlink()
 
 
 @contextmanager
@@ -125,32 +141,3 @@ def _writing(path: StrPath) -> Iterator[None]:
         yield
     except OSError as error:
         raise StegoError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system releases the lock when its process ends, however that happens."""
-    path = folder / _LOCK
-    with open(path, "ab") as file:
-        try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder may have removed the file between our opening and locking it.
-            held = os.path.samestat(os.fstat(file.fileno()), path.stat())
-        except (BlockingIOError, PermissionError, FileNotFoundError):
-            held = False
-        if not held:
-            raise StegoError(f"Another command is writing {folder}. Wait for it or choose another folder.")
-        try:
-            yield
-        finally:
-            if sys.platform == "win32":  # An open file cannot be removed there.
-                file.close()
-            with suppress(OSError):
-                path.unlink()

@@ -6,18 +6,17 @@ copied up. The copying can be repeated, so the next training command completes i
 """
 
 import contextlib
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipelines.errors import StegoError
+from pipelines.io import folders
 from pipelines.io.files import write_bytes
 from pipelines.runs import config as configs
 from pipelines.runs import run_folder
 from pipelines.runs.run_folder import CONFIG, EARLIER, NEXT, Run
 
-_LOCK = ".stego-lock"
 _SCRATCH = ".stego-*"  # The lock, and drafts of files that a kill left behind.
 _PROGRESS = (
     run_folder.CHECKPOINT,
@@ -59,35 +58,17 @@ class Kind:
         return self.model(folder) + self.progress(folder) + _existing(folder, self.others)
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Make the folder, and keep other training commands out of it. The system drops the lock of a killed process."""
-    from filelock import FileLock, Timeout
-
+def claimed(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """`folders.claimed`, for a path that can be a run's."""
     if folder.exists() and not folder.is_dir():
         raise _not_a_run(folder)
-    made = list(itertools.takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
-    _refuse_links(folder, [Path(_LOCK)])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise StegoError(f"Another command is training {folder}. Wait for it, or choose another output.") from None
-    except OSError as error:
-        raise StegoError(f"Cannot write {folder}: {error.strerror or error}.") from error
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):  # Windows cannot remove it yet, and filelock does it there.
-            (folder / _LOCK).unlink()
-        lock.release()
-        _remove_empty(made)
+    _refuse_links(folder, [])
+    return folders.claimed(folder)
 
 
 def was_started(folder: Path) -> bool:
     """Whether a killed training command has left its lock file."""
-    return (folder / _LOCK).exists()
+    return (folder / folders.LOCK).exists()
 
 
 def holds_run(folder: Path, kind: Kind) -> bool:
@@ -169,8 +150,8 @@ def _remove(folder: Path, files: Iterable[Path]) -> None:
         _remove_empty(folder / parent for parent in file.parents[:-1])
 
 
-def _remove_empty(folders: Iterable[Path]) -> None:
-    for folder in folders:
+def _remove_empty(paths: Iterable[Path]) -> None:
+    for folder in paths:
         with contextlib.suppress(OSError):
             folder.rmdir()
 

@@ -201,7 +201,7 @@ def open_job(kind: Kind, output: StrPath, options: TrainingOptions | None, choic
     if options.resume and not workspace.was_started(folder) and not (folder / run_folder.CONFIG).exists():
         raise StegoError(f"{folder} is not a run folder, so there is nothing to resume. Leave out --resume.")
     # The workers of a cluster share the chief's lock.
-    with workspace.locked(folder) if replicas.is_chief() else contextlib.nullcontext():
+    with workspace.claimed(folder) if replicas.is_chief() else contextlib.nullcontext():
         replicas.on_chief(lambda: workspace.promote(folder, kind))
         taken = workspace.holds_run(folder, kind)
         if taken and not (options.resume or options.force):

@@ -105,7 +105,7 @@ def test_a_run_that_is_training_is_locked(photos):
     pretend(photos, 1)
     with open_job(KIND, "run", TrainingOptions(resume=True), {}):
         for option in ("--resume", "--force"):
-            assert "Another command is training" in refused("train-baluja", "--data", photos, "-o", "run", option)
+            assert "Another command is writing" in refused("train-baluja", "--data", photos, "-o", "run", option)
         assert models() == [1]
 
 
