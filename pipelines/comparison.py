@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.data.pairs import match_files
+from pipelines.data.pairs import load_pair, match_files
 from pipelines.errors import StegoError, check_paths
-from pipelines.io import images
 from pipelines.io.files import StrPath, check_output
 from pipelines.io.images import ImageSource, Pixels
 from pipelines.measure import metrics, plots
@@ -38,7 +37,7 @@ def compare(
         worst, pair = min(zip(results, pairs, strict=True), key=lambda item: item[0].difference.psnr)
         found = worst.difference
         title = f"{Path(worst.stego).name}: PSNR {found.psnr:.1f} dB, {found.changed:.2%} of samples changed"
-        plots.difference(*_load_pair(pair)[2:], title, plot, replace=force)
+        plots.difference(*_samples(pair)[2:], title, plot, replace=force)
     return results
 
 
@@ -56,14 +55,10 @@ def _pairs(cover: ImageSource, stego: ImageSource) -> list[tuple[ImageSource, Im
     return [*match_files(*folders)] if folders else [(cover, stego)]
 
 
-def _load_pair(pair: tuple[ImageSource, ImageSource]) -> tuple[str, str, Pixels, Pixels]:
-    """Both names, and both images with the same channels. Alpha is one of them only if it differs."""
-    cover, stego = map(images.load, pair)
-    if cover.pixels.shape[:2] != stego.pixels.shape[:2]:
-        sizes = ["{1}×{0}".format(*picture.pixels.shape) for picture in (cover, stego)]
-        raise StegoError(f"{cover.name} is {sizes[0]} but {stego.name} is {sizes[1]}. A pair must have one size.")
-    channels = max(cover.channels, stego.channels)
-    first, second = (images.with_channels(picture.pixels, channels) for picture in (cover, stego))
+def _samples(pair: tuple[ImageSource, ImageSource]) -> tuple[str, str, Pixels, Pixels]:
+    """Both names, and the samples to compare. Alpha is among them only if it differs."""
+    cover, stego = load_pair(*pair)
+    first, second = cover.pixels, stego.pixels
     if cover.alpha is not None or stego.alpha is not None:
         opaque = np.full(first.shape[:2], 255, np.uint8)
         before, after = (opaque if picture.alpha is None else picture.alpha for picture in (cover, stego))
@@ -73,5 +68,5 @@ def _load_pair(pair: tuple[ImageSource, ImageSource]) -> tuple[str, str, Pixels,
 
 
 def _compare(pair: tuple[ImageSource, ImageSource]) -> Comparison:
-    cover_name, stego_name, cover, stego = _load_pair(pair)
+    cover_name, stego_name, cover, stego = _samples(pair)
     return Comparison(cover_name, stego_name, metrics.difference(cover, stego))

@@ -8,7 +8,7 @@ import shutil
 import numpy as np
 import pytest
 from conftest import refused, stego
-from PIL import Image
+from PIL import ExifTags, Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from glsnet_tf import make_pairs
@@ -46,6 +46,13 @@ def test_changes_in_alpha_count(small):
     assert compare(cover, small)[0].difference.changed == 0
     assert compare(cover, other, plot="alpha.png")[0].difference.changed == 1 / 8
     assert compare(small, other)[0].difference.changed == 1 / 8
+
+
+def test_a_rotated_jpeg_matches_a_stego_that_dropped_its_tag(small):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(small).save("cover.jpg", exif=exif)
+    assert compare("cover.jpg", np.asarray(Image.open("cover.jpg")) ^ 1)[0].difference.mse == 1
 
 
 @pytest.mark.filterwarnings("error::UserWarning")  # A missing glyph.
