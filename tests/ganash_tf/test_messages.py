@@ -1,5 +1,6 @@
 """`encode`, `decode` and `capacity` with the shipped models."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from ganash_tf import NoMessageError, StegoError, TooLongError, capacity, decode
 from ganash_tf.gan.model import MODELS
 from pipelines.io.formats import png
 from pipelines.measure.metrics import psnr, worst_tile_psnr
+from pipelines.runs.catalogue import Selection
 
 
 @pytest.mark.parametrize(
@@ -228,3 +230,14 @@ def test_an_encoder_that_does_nothing_is_refused(small, monkeypatch, tmp_path):
     with pytest.raises(StegoError, match="could not hide"):
         encode(small, "x", "out.png")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_resumed_model_that_reads_only_the_header_lets_the_earlier_one_try(small, monkeypatch):
+    stego, earlier = encode(small, random_bytes(2000)), MODELS.select().models[0]
+    resumed = copy.copy(earlier)
+    resumed.read_pixels = lambda pixels: earlier.read_pixels(pixels) ^ (len(pixels) > 1000)  # Only the body is so long.
+    monkeypatch.setattr(MODELS, "select", lambda _: Selection([resumed]))
+    with pytest.raises(StegoError, match="damaged"):
+        decode(stego)
+    monkeypatch.setattr(MODELS, "select", lambda _: Selection([resumed], earlier=lambda: [earlier]))
+    assert decode(stego) == random_bytes(2000)

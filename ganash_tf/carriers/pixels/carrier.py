@@ -8,6 +8,7 @@ from ganash_tf import channels
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.carriers.protocol import InputImage, Stego
 from ganash_tf.gan.model import MODELS, Model
+from pipelines.errors import StegoError
 from pipelines.io import images
 from pipelines.io.files import StrPath
 from pipelines.io.images import Picture, Pixels
@@ -43,8 +44,17 @@ class PixelCarrier:
         return _PngStego(channels.like(cover.upright, stego))
 
     def extract(self, stego: InputImage, password: bytes | None) -> bytes | None:
-        messages = (codec.extract(model, view, password) for model, view in self._readers(stego))
-        return next((message for message in messages if message is not None), None)
+        # A resumed run's model may read the header of an earlier model's stego, and then fail on its body.
+        errors = []
+        for model, view in self._readers(stego):
+            try:
+                if (message := codec.extract(model, view, password)) is not None:
+                    return message
+            except StegoError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return None
 
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:
         if password is None:
