@@ -16,10 +16,8 @@ _LIKELY = re.compile(r"failed to map segment|cannot map zero-fill|cannot allocat
 
 
 def is_lack_of_memory(error: BaseException) -> bool:
-    if isinstance(error, StegoError):  # A network that finds no room to load is reported as damaged.
-        return (
-            isinstance(error.__cause__, RuntimeError) and _is_limited() and bool(_LIKELY.search(str(error.__cause__)))
-        )
+    if isinstance(error, StegoError):  # Its text may hold a file's name, which proves nothing.
+        return False
     if isinstance(error, OSError) and error.errno:
         return error.errno == errno.ENOMEM
     if isinstance(error, MemoryError) or _CERTAIN.search(str(error)):

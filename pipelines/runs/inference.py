@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.memory import is_lack_of_memory
 from pipelines.parallel import free_cores
 from pipelines.runs import run_folder
 from pipelines.terminal import silenced
@@ -45,6 +46,8 @@ class Network:
                 session = _Session(self._content, threads)
                 session.resize(inputs)
             except (OSError, ValueError, RuntimeError, IndexError) as error:
+                if is_lack_of_memory(error):
+                    raise MemoryError from error
                 raise run_folder.damaged(self._run.folder / self._file) from error
             if self._channels not in (None, session.output_channels):
                 raise run_folder.damaged(self._run.folder / self._file)

@@ -124,3 +124,15 @@ def test_a_pipe_in_place_of_a_file_does_not_hang(small):
     os.mkfifo(path)
     with pytest.raises(StegoError, match="damaged"):
         use("ganash", small)
+
+
+def test_a_network_with_no_room_to_load_is_not_called_damaged(small, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("XNNPack delegate failed to reshape runtime")
+
+    copy_of("ganash")
+    monkeypatch.setattr("pipelines.runs.inference._Session.resize", fail)
+    for limited, error in ((True, MemoryError), (False, StegoError)):
+        monkeypatch.setattr("pipelines.memory._is_limited", lambda limited=limited: limited)
+        with pytest.raises(error):
+            use("ganash", small)
