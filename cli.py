@@ -3,8 +3,10 @@
 Libraries are imported inside each command, so that a command pays only for what it uses.
 """
 
+import atexit
 import errno
 import functools
+import gc
 import json
 import math
 import os
@@ -83,6 +85,8 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     # A polite kill cleans up and saves a checkpoint, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Python would end by searching every library's objects for garbage, which takes a fifth of a short command's time.
+    atexit.register(gc.freeze)
 
 
 def _command(example: str, name: str | None = None, group: click.Group = main) -> Callable[[Command], click.Command]:
@@ -180,6 +184,7 @@ def _train(train: Callable[..., "Run"], arguments: dict[str, Any]) -> None:
 @force_option
 def demo(output: Path, force: bool) -> None:
     """Hide and recover a message in a sample photo."""
+    gc.disable()  # Most of its time goes on imports, which the collector slows, and its work is small and fixed.
     import ganash_tf
 
     shown = ganash_tf.demo(output, force=force)

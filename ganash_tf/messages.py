@@ -1,5 +1,7 @@
 """`encode`, `decode` and `capacity`: check the arguments, pick a carrier, and read and write the files."""
 
+import functools
+
 from ganash_tf.carriers import all_carriers, carrier_for
 from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.contents import holds_message, holds_picture
@@ -7,6 +9,7 @@ from ganash_tf.envelope.keys import password_bytes
 from pipelines.errors import NoMessageError, StegoError, check_paths, wrong_type
 from pipelines.io.files import StrPath, check_output, write_bytes
 from pipelines.io.images import ImageSource, Pixels
+from pipelines.parallel import start_beside
 from pipelines.terminal import notices
 
 
@@ -28,10 +31,14 @@ def encode(
     carrier, cover = carrier_for(output, model), InputImage(image)
     if output is not None:
         check_output(output, force=force, inputs=(image,))
-    stego, warnings = carrier.embed(cover, content, secret), _warnings(cover, secret, model)
+    stego = carrier.embed(cover, content, secret)
+    # Looking for an earlier message under the password costs an Argon2id call, and making the file uses only one core.
+    wait_for_warnings = start_beside(functools.partial(_warnings, cover, secret, model))
     del cover  # Writing a large image needs the memory.
+    file_content = b"" if output is None else stego.to_file()
+    warnings = wait_for_warnings()
     if output is not None:
-        write_bytes(output, stego.to_file(), replace=force)
+        write_bytes(output, file_content, replace=force)
     for warning in warnings:
         notices.warning("%s", warning)
     return stego.to_array()

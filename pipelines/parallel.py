@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from pipelines.terminal import progress_bar
@@ -45,6 +45,21 @@ def map_on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], 
                 found.append(result)
                 bar.advance(task)
             return found
+
+
+def start_beside(function: Callable[[], Result]) -> Callable[[], Result]:
+    """Start `function` on another core or, if there is none, run it now. Call the return value to get its result."""
+    if free_cores() > 1:
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(1)
+        try:
+            with suppress(RuntimeError):  # A thread could not start.
+                return pool.submit(function).result
+        finally:
+            pool.shutdown(wait=False)
+    result = function()
+    return lambda: result
 
 
 @contextmanager
