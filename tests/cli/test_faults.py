@@ -82,7 +82,9 @@ def test_a_signal_during_the_write(name, number):
     assert done.returncode == (-number if number == signal.SIGKILL else 1)
     assert b"Traceback" not in done.stderr
     if (name, number) == ("make-pairs", signal.SIGKILL):  # A folder cannot be without a name.
-        assert not Path("out/pairs").exists()
+        assert all(entry.startswith(".stego-") for entry in os.listdir("out/pairs"))
+        stego(*WRITERS[name].split())
+        assert not list(Path("out/pairs").glob(".stego-*"))
         assert Path("out/old.png").read_bytes() == b"old"
     else:
         assert_untouched()
