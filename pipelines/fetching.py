@@ -6,8 +6,9 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from pipelines.data.datasets import DATA_SETS, Archive, cache_folder
+from pipelines.data.datasets import DATA_SETS, Archive, DataSet, cache_folder
 from pipelines.errors import StegoError, check_choice
+from pipelines.io import folders
 from pipelines.terminal import notices, progress_bar
 
 if TYPE_CHECKING:
@@ -19,9 +20,17 @@ _MOST_EXPANSION = 4  # Photos barely compress, so an archive that grows more tha
 def fetch(name: str) -> Path:
     """Download, check and unpack a data set unless it is there already, and return its folder."""
     check_choice("data set", name, DATA_SETS)
-    data_set, target = DATA_SETS[name], cache_folder() / name
-    if target.is_dir():
-        return target
+    target = cache_folder() / name
+    if not target.is_dir():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # A second command would clear this one's work, and a part of the set could pass for the whole.
+        with folders.claimed(target.with_name(f".{name}.lock")):
+            if not target.is_dir():  # Another command may have just finished it.
+                _install(name, DATA_SETS[name], target)
+    return target
+
+
+def _install(name: str, data_set: DataSet, target: Path) -> None:
     archive = data_set.archive
     # Fixed names, so that the next try clears what a killed one left, and finds a finished download.
     work, download = target.with_name(f".{name}.part"), target.with_name(f"{name}.download.zip")
@@ -42,7 +51,6 @@ def fetch(name: str) -> Path:
         shutil.rmtree(work, ignore_errors=True)
         if download.exists():
             notices.warning("The download is kept as %s, and the next try will use it.", download)
-    return target
 
 
 def _check_space(folder: Path, needed: int) -> None:

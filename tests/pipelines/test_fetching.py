@@ -13,6 +13,7 @@ import pytest
 from conftest import refused, stego
 
 from glsnet_tf import make_pairs
+from pipelines import fetching
 from pipelines.data import datasets
 from pipelines.data.datasets import Archive, DataSet
 from pipelines.errors import StegoError
@@ -72,6 +73,19 @@ def test_a_fetched_set_is_found_by_name_and_fetched_once(serve, archive, caplog)
     assert len(make_pairs("bossbase", "lsb", "out")["pairs"]) == len(datasets.image_files("bossbase")) == 24
     listed = {row["name"]: row["path"] for row in map(json.loads, stego("data", "list", "--json").stdout.splitlines())}
     assert (Path(listed["bossbase"]).is_dir(), listed["div2k"]) == (True, None)
+
+
+def test_a_second_fetch_leaves_the_first_alone(serve, archive, monkeypatch):
+    unpack = fetching._unpack
+
+    def unpack_then_fetch_again(*arguments):
+        unpack(*arguments)
+        with pytest.raises(StegoError, match="Another command"):
+            fetch("bossbase")
+
+    serve(archive)
+    monkeypatch.setattr(fetching, "_unpack", unpack_then_fetch_again)
+    assert len(list(fetch("bossbase").iterdir())) == 24
 
 
 @pytest.mark.parametrize(
