@@ -58,17 +58,22 @@ class Synthesiser:
         prospect = None if self.generator.regress else Prospect(self.generator.imitator, piece)
         return Pair(piece, self.stego(piece, random, prospect)), prospect
 
-    def examples(self, case: Case, random: np.random.Generator) -> list[Pixels]:
-        """The piece's tiles with the most changes, each as the cover's view followed by the stego's."""
+    def examples(self, case: Case, random: np.random.Generator, *, again: bool) -> list[Pixels]:
+        """A piece's tiles with the most changes, each as the cover's view followed by the stego's.
+
+        Asked `again`, a real pair that has only one piece gives none.
+        """
         pair, prospect = self.pair(case, random)
+        if again and case.stego and pair.cover.share == 1:
+            return []
         shown, changes = np.dstack([self.viewer(pair.cover, prospect), self.viewer(pair.stego)]), pair.changes
         tiles = sorted(windows(shown, TILE, pair.cover.grid), key=lambda tile: -np.count_nonzero(changes[tile]))
         return [shown[tile] for tile in tiles[:_MOST_TILES_PER_PIECE] if changes[tile].any() or tile == tiles[0]]
 
 
 def rounds(cases: Sequence[Case]) -> Iterator[Case]:
-    """Every case, and then again those whose stegos are generated anew each time."""
-    return itertools.chain(cases, *[[case for case in cases if not case.stego]] * (_MOST_ROUNDS - 1))
+    """Every case, several times over: each time it gives another stego, or another piece."""
+    return itertools.chain(*[cases] * _MOST_ROUNDS)
 
 
 def store_examples(
@@ -77,16 +82,19 @@ def store_examples(
     """About `count` examples, or as many as the time and the disk allow."""
     folder.mkdir()
     deadline, room = time.monotonic() + seconds, min(_MOST_BYTES, shutil.disk_usage(folder).free // 2)
-    unusable: set[Case] = set()
+    spent: set[Case] = set()
 
     def store(numbered: tuple[int, Case]) -> list[Path]:
         number, case = numbered
-        try:
-            made = [] if case in unusable else synthesiser.examples(case, np.random.default_rng([seed, 0, number]))
-        except StegoError as error:
-            unusable.add(case)
-            notices.warning("Skipped: %s", error)
+        if case in spent:
             return []
+        try:
+            made = synthesiser.examples(case, np.random.default_rng([seed, 0, number]), again=number >= len(cases))
+        except StegoError as error:
+            notices.warning("Skipped: %s", error)
+            made = []
+        if not made:
+            spent.add(case)
         paths = [folder / f"{number}-{index}.npy" for index in range(len(made))]
         for path, example in zip(paths, made, strict=True):
             np.save(path, example)
@@ -97,7 +105,8 @@ def store_examples(
     with progress_bar() as bar:
         task = bar.add_task("Generating", total=count, detail="")
         while len(files) < FEWEST_EXAMPLES or (len(files) < count and room > 0 and time.monotonic() < deadline):
-            if not (chunk := list(itertools.islice(queue, 4 * core_count()))):
+            # No case is in a chunk twice, so a spent one is known before its next turn.
+            if not (chunk := list(itertools.islice(queue, min(4 * core_count(), len(cases))))):
                 break
             made = list(itertools.chain(*map_on_all_cores(store, chunk)))
             files += made

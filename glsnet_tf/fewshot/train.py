@@ -171,7 +171,9 @@ def learn(
     if not job.stored:
         recipe = recipe.in_domain(domain_of([case.files for case in split.real], pixels_only=recipe.preset == "paper"))
     if split.pool:
-        note_differences(recipe.domain, *([case.cover for case in part] for part in (split.real, split.pool)))
+        # An embedder's covers are drawn from the clean ones, whatever format its pairs are written in.
+        theirs = split.pool if split.test_embedder else split.real
+        note_differences(recipe.domain, *([case.cover for case in part] for part in (theirs, split.pool)))
     generator = generating.fit_tables(split.real, recipe.domain)
     recipe, start = _starting_weights(job, replace(recipe, reach=generator.imitator.steps.reach), init)
     job.begin(recipe, stored)
