@@ -23,17 +23,9 @@ from pipelines.terminal import notices
 
 _MOST_HEAD_PAIRS = 2500
 _FEWEST_VALIDATION_PAIRS = 48
-_SHARES = (
-    0.5,
-    0.7,
-    0.3,
-    0.85,
-    0.15,
-    0.93,
-    1,
-    0,
-)  # Of the network. A later one must do clearly better than those before it.
-_CLEARLY_BETTER = 0.001
+# The network's. A later one must do clearly better, as the start has met many sources, and the ridge only these covers.
+_SHARES = 0.93, 1, 0.85, 0.7, 0.5, 0.3, 0.15, 0
+_CLEARLY_BETTER = 0.3  # In held-out covers' worth of AUC.
 _COLLAPSED_BELOW, _LEARNED_ABOVE = 0.52, 0.6
 
 PairMaker = Callable[[Case, np.random.Generator], Pair]
@@ -80,7 +72,7 @@ def fit(
     best = {
         part: max(steps, key=lambda step: _separation(step(held_out.parts[part]))) for part, steps in candidates.items()
     }
-    fused = _fused(best, held_out) if len(best) > 1 else best
+    fused = _fused(best, held_out, _CLEARLY_BETTER / len(validation)) if len(best) > 1 else best
     for part, step in fused.items():
         run.save_arrays(HEAD if part == "network" else FEATURES, asdict(step))
 
@@ -94,7 +86,7 @@ def fit(
     return Fitted(Decision(fused, calibration.threshold), alone if len(best) > 1 else {}, held_out)
 
 
-def _fused(best: dict[str, Any], held_out: Outputs) -> dict[str, Any]:
+def _fused(best: dict[str, Any], held_out: Outputs, margin: float) -> dict[str, Any]:
     """Both last steps, scaled to one spread and weighted by the shares that separate the held-out pairs best."""
     scores = {part: step(held_out.parts[part]) for part, step in best.items()}
     if metrics.auc(*scores["network"]) < _COLLAPSED_BELOW and metrics.auc(*scores["features"]) > _LEARNED_ABOVE:
@@ -109,7 +101,7 @@ def _fused(best: dict[str, Any], held_out: Outputs) -> dict[str, Any]:
         }
 
     found = [_separation(held_out.through(mixed(share))) for share in _SHARES]
-    return mixed(next(share for share, one in zip(_SHARES, found, strict=True) if one >= max(found) - _CLEARLY_BETTER))
+    return mixed(next(share for share, one in zip(_SHARES, found, strict=True) if one >= max(found) - margin))
 
 
 def _spread(scores: Floats) -> float:
