@@ -1,0 +1,67 @@
+"""Write cover/ and stego/ folders with SteganoGAN's published weights and a random text in each image.
+
+Install it with `pip install --no-deps steganogan==0.1.3 torch imageio tqdm`: its own pins are too old to be met.
+"""
+
+import functools
+import os
+import shutil
+import string
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import click
+import numpy as np
+
+from pipelines.data.datasets import image_files
+from pipelines.io import images
+from pipelines.io.images import Pixels
+
+ARCHITECTURES = "dense", "residual", "basic"
+
+
+@functools.cache
+def _model(architecture: str) -> Any:
+    import torch
+    from steganogan import SteganoGAN
+
+    # The published files are whole pickled objects, with optimisers that today's PyTorch cannot restore.
+    with (
+        mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"),
+        mock.patch.object(torch.optim.Adam, "__setstate__", lambda *_: None),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        model = SteganoGAN.load(architecture, cuda=False)
+    model.encoder.requires_grad_(False)
+    return model
+
+
+def embed(cover: Pixels, random: np.random.Generator, architecture: str = "dense") -> Pixels:
+    """An RGB stego. SteganoGAN repeats the text until it fills the cover."""
+    text = "".join(random.choice(list(string.ascii_letters + " "), random.integers(20, 200)))
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        given, made = Path(folder, "cover.bmp"), Path(folder, "stego.bmp")
+        images.to_pillow(cover).save(given)
+        _model(architecture).encode(str(given), str(made), text)
+        return images.load(made).pixels
+
+
+@click.command(help=__doc__)
+@click.option("--architecture", type=click.Choice(ARCHITECTURES), default="dense", show_default=True)
+@click.option("--count", type=int, help="Take only the first covers.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), required=True)
+@click.argument("data")
+def main(architecture: str, count: int | None, output: Path, data: str) -> None:
+    for side in ("cover", "stego"):
+        (output / side).mkdir(parents=True)
+    for seed, file in enumerate(image_files(data)[:count]):
+        shutil.copyfile(file, output / "cover" / file.name)
+        stego = embed(images.load(file).pixels, np.random.default_rng([seed, *file.name.encode()]), architecture)
+        images.save(images.Picture(stego), output / "stego" / f"{file.stem}.png", sync=False)
+
+
+if __name__ == "__main__":
+    main()
