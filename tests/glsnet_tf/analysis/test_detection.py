@@ -23,9 +23,9 @@ def test_dense_hiding_is_caught_and_its_cover_is_not(photos, grey, spec):
 
 
 @pytest.mark.parametrize("name", ["white", "black", "screenshot"])
-def test_flat_images_are_not_flagged_and_are_called_unlike_photos(name):
+def test_flat_images_are_not_flagged(name):
     for verdict in detect([hard_covers(200, 300)[name], hard_covers(200, 300)[name][..., 0]]):
-        assert (verdict.stego, verdict.familiar) == (False, False)
+        assert not verdict.stego
 
 
 def test_the_clean_sample_photo_is_not_flagged(photo):

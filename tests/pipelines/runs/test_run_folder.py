@@ -15,11 +15,14 @@ import ganash_tf
 import glsnet_tf
 from ganash_tf import StegoError, TrainingOptions
 from ganash_tf.shipped import SHIPPED_FOLDER
-from glsnet_tf.analysis.learned import SHIPPED
 from pipelines.runs import config, run_folder
 from pipelines.runs.run_folder import Run
 
-SOURCES = {"ganash": SHIPPED_FOLDER / "colour", "baluja": SHIPPED_FOLDER / "baluja-colour", "glsnet": SHIPPED[3]}
+SOURCES = {
+    "ganash": SHIPPED_FOLDER / "colour",
+    "baluja": SHIPPED_FOLDER / "baluja-colour",
+    "glsnet": Path(__file__).parents[2] / "vectors" / "runs" / "glsnet",
+}
 NEEDED = {
     "ganash": ["config.json", "encoder.tflite", "decoder.tflite"],
     "baluja": ["config.json", "hide.tflite", "reveal.tflite", "weights.npz"],
@@ -33,7 +36,7 @@ def copy_of(kind):
 
 def use(kind, image):
     if kind == "glsnet":
-        return glsnet_tf.detect(image, model="run")
+        return glsnet_tf.detect(image[..., 1], model="run")
     return ganash_tf.hide(image, image, model="run") if kind == "baluja" else ganash_tf.encode(image, "x", model="run")
 
 
@@ -42,7 +45,7 @@ def use(kind, image):
 def test_any_damage_is_named(small, kind, name, damage):
     path = copy_of(kind).folder / name
     content = bytearray(path.read_bytes())
-    content[content.index(b'"channels": 3') + 12 if name == "config.json" else len(content) // 2] ^= 2
+    content[content.index(b'"channels": ') + 12 if name == "config.json" else len(content) // 2] ^= 2
     path.unlink()
     if damage != "missing":
         path.write_bytes(content[: {"empty": 0, "half": len(content) // 2, "one bit": None}[damage]])
