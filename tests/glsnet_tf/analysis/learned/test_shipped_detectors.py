@@ -137,3 +137,10 @@ def test_the_survey_is_bounded_and_reaches_the_corners(shape):
 
 def test_the_shipped_files_are_small():
     assert 0 < sum(file.stat().st_size for file in shipped.FOLDER.iterdir()) < 2.2e6
+
+
+def test_a_reference_sets_the_threshold_of_an_own_model_too(rocket):
+    run = Path(__file__).parents[3] / "vectors" / "runs" / "glsnet"
+    *known, suspect = (with_white_noise(rocket[:96, :96, 1], 2, seed) for seed in range(11))
+    assert judged(suspect, model=run).findings
+    assert not judged(suspect, model=run, reference=saved("known", known)).findings
