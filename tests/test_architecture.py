@@ -14,7 +14,7 @@ LAYERS = [
     ["glsnet_tf.analysis"],
     ["glsnet_tf.fewshot"],
     ["glsnet_tf.networks"],
-    ["glsnet_tf.features"],
+    ["glsnet_tf.features", "glsnet_tf.decision"],
     ["glsnet_tf.imitation"],
     ["glsnet_tf.embedders"],
     ["glsnet_tf.inputs"],

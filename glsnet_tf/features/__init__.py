@@ -1,4 +1,4 @@
-"""Hand-made features of a detector's view, and the linear classifier on them.
+"""Hand-made features of a detector's view.
 
 Each feature is the square root of a frequency, so that all have about the same sampling noise and need no scaling.
 """

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from glsnet_tf.features.ridge import Linear, fit_ridges
-from glsnet_tf.fewshot.calibration import calibrate, traits
-from glsnet_tf.fewshot.head import fit_heads, sigmoid
+from glsnet_tf.decision.calibration import calibrate, traits
+from glsnet_tf.decision.head import fit_heads, sigmoid
+from glsnet_tf.decision.ridge import Linear, fit_ridges
 from glsnet_tf.fewshot.model import FEATURES, HEAD, Detector
 from glsnet_tf.fewshot.split import Case
 from glsnet_tf.fewshot.synthesis import Synthesiser, load_example, rounds

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from glsnet_tf import features
-from glsnet_tf.features.ridge import Linear
-from glsnet_tf.fewshot.calibration import Calibration, traits
-from glsnet_tf.fewshot.head import Head
+from glsnet_tf.decision.calibration import Calibration, traits
+from glsnet_tf.decision.head import Head
+from glsnet_tf.decision.ridge import Linear
 from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.imitation.imitator import Correction, Imitator, Prospect
 from glsnet_tf.inputs import views

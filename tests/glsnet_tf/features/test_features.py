@@ -5,8 +5,8 @@ import pytest
 from scipy import signal
 
 from glsnet_tf import features
+from glsnet_tf.decision.ridge import fit_ridges
 from glsnet_tf.features import dctr, parity, rich
-from glsnet_tf.features.ridge import fit_ridges
 from glsnet_tf.inputs.samples import Samples
 from glsnet_tf.inputs.views import view
 from pipelines.io import dct, jpeg

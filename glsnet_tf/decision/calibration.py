@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glsnet_tf.fewshot.head import sigmoid
+from glsnet_tf.decision.head import sigmoid
 from glsnet_tf.inputs.samples import Floats
 from pipelines.io.images import Pixels
 

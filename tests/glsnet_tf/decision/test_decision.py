@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from glsnet_tf.fewshot.calibration import calibrate
-from glsnet_tf.fewshot.head import fit_heads
+from glsnet_tf.decision.calibration import calibrate
+from glsnet_tf.decision.head import fit_heads
 from glsnet_tf.fewshot.scoring import wilson_interval
 from pipelines.measure.metrics import auc
 
