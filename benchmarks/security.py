@@ -17,10 +17,11 @@ from benchmarks.tools import drawing, one_pass, table
 from ganash_tf.gan.model import MODELS
 from glsnet_tf.embedders import Embedder, make_embedder
 from glsnet_tf.fewshot import fitting, scoring
+from glsnet_tf.fewshot.learning import learn
 from glsnet_tf.fewshot.recipes import make_recipe
 from glsnet_tf.fewshot.split import Case, Split
 from glsnet_tf.fewshot.synthesis import MOST_EXAMPLES, store_examples
-from glsnet_tf.fewshot.train import KIND, learn
+from glsnet_tf.fewshot.train import KIND
 from pipelines.data.datasets import image_files
 from pipelines.io import images
 from pipelines.io.images import Pixels

@@ -82,7 +82,7 @@ def _coefficient_costs(random: np.random.Generator, *, spares_zeros: bool) -> Ca
     def costs(image: Samples) -> Floats:
         values = image.values[..., 0]
         blocks = texture(image).reshape(len(values) // 8, 8, -1, 8).mean(axis=(1, 3)) ** by_texture
-        found = dct.times_table(blocks.repeat(8, 0).repeat(8, 1), image.steps**by_step)
+        found = dct.times_table(blocks.repeat(8, 0).repeat(8, 1), image.quantisation**by_step)
         found /= (np.abs(values) + np.float32(0.5)) ** by_value
         return (np.where(values == 0, np.float32(np.inf), found) if spares_zeros else found)[..., None]
 

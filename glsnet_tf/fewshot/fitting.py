@@ -23,13 +23,13 @@ from pipelines.terminal import notices
 
 _MOST_HEAD_PAIRS = 2500
 _FEWEST_VALIDATION_PAIRS = 48
-# The network's. A later one must do clearly better, as the start has met many sources, and the ridge only these covers.
+# The network's share of the fused score, in order of preference: it began on many sources, and the ridge has only one.
 _SHARES = 0.93, 1, 0.85, 0.7, 0.5, 0.3, 0.15, 0
-_CLEARLY_BETTER = 0.3  # In held-out covers' worth of AUC.
+_CLEARLY_BETTER = 0.3  # A later share must gain more AUC than this, divided by the number of held-out covers.
 _COLLAPSED_BELOW, _LEARNED_ABOVE = 0.52, 0.6
 
 PairMaker = Callable[[Case, np.random.Generator], Pair]
-LastSteps = Mapping[str, Callable[[Floats], Floats]]
+Classifiers = Mapping[str, Callable[[Floats], Floats]]
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class Outputs:
     parts: dict[str, Floats]  # (2, pairs, outputs) for "network" and "features", with the covers first.
     traits: Floats  # (2 × pairs, traits)
 
-    def through(self, last_steps: LastSteps) -> Floats:
+    def through(self, classifiers: Classifiers) -> Floats:
         """(2, pairs)"""
-        return np.sum([step(self.parts[part]) for part, step in last_steps.items()], axis=0, dtype=np.float64)
+        return np.sum([step(self.parts[part]) for part, step in classifiers.items()], axis=0, dtype=np.float64)
 
 
 @dataclass(frozen=True)
 class Decision:
-    last_steps: LastSteps
+    classifiers: Classifiers
     threshold: float
 
 
@@ -60,7 +60,7 @@ class Fitted:
 def fit(
     run: Run, synthesiser: Synthesiser, examples: Sequence[Path], features: Floats | None, validation: Sequence[Case]
 ) -> Fitted:
-    """Store the last steps and the calibration in the run. They are fitted on `examples` and chosen on `validation`."""
+    """Store the classifiers and the calibration in the run: fitted on `examples`, and chosen on `validation`."""
     detector, seed = Detector(run), run.config["training"]["seed"]
     candidates: dict[str, Sequence[Any]] = {} if features is None else {"features": fit_ridges(features)}
     if detector.recipe.design:
@@ -76,8 +76,8 @@ def fit(
     for part, step in fused.items():
         run.save_arrays(HEAD if part == "network" else FEATURES, asdict(step))
 
-    def calibrated(last_steps: LastSteps) -> Any:
-        covers, stegos = held_out.through(last_steps)
+    def calibrated(classifiers: Classifiers) -> Any:
+        covers, stegos = held_out.through(classifiers)
         return calibrate(covers, stegos, held_out.traits, detector.recipe.false_alarms)
 
     calibration = calibrated(fused)
@@ -87,7 +87,7 @@ def fit(
 
 
 def _fused(best: dict[str, Any], held_out: Outputs, margin: float) -> dict[str, Any]:
-    """Both last steps, scaled to one spread and weighted by the shares that separate the held-out pairs best."""
+    """Both classifiers, scaled to one spread and weighted by the shares that separate the held-out pairs best."""
     scores = {part: step(held_out.parts[part]) for part, step in best.items()}
     if metrics.auc(*scores["network"]) < _COLLAPSED_BELOW and metrics.auc(*scores["features"]) > _LEARNED_ABOVE:
         notices.warning("The network learned nothing, though the features did. More --minutes may help it.")
@@ -123,7 +123,7 @@ def outputs_on(detector: Detector, cases: Sequence[Case], make_pair: PairMaker, 
         except StegoError as error:
             notices.warning("Skipped %s: %s", cases[index].cover, error)
             return None
-        return [(detector.outputs([image]), traits(image.pixels())) for image in (pair.cover, pair.stego)]
+        return [(detector.outputs(image), traits(image.pixels())) for image in (pair.cover, pair.stego)]
 
     rows = [row for row in map_on_all_cores(measure, range(len(cases)), "Scoring") if row]
     if not rows:

@@ -9,12 +9,12 @@ import numpy as np
 
 from glsnet_tf.fewshot.model import GENERATOR, by_tiles, correction_by
 from glsnet_tf.fewshot.recipes import Recipe
-from glsnet_tf.fewshot.split import Case
+from glsnet_tf.fewshot.split import Case, by_folder
 from glsnet_tf.imitation import description
 from glsnet_tf.imitation.classes import classify
-from glsnet_tf.imitation.imitator import Imitator, Prospect, fit_imitator, log_likelihoods, with_couplings
+from glsnet_tf.imitation.imitator import Forecast, Imitator, fit_imitator, log_likelihoods, with_couplings
 from glsnet_tf.imitation.steps import step_numbers
-from glsnet_tf.inputs.crops import crops_around, turned_at_random
+from glsnet_tf.inputs.crops import at_least, crops_around, turned_at_random
 from glsnet_tf.inputs.domain import SMALLEST_SIDE, Domain
 from glsnet_tf.inputs.samples import Pair, Samples
 from glsnet_tf.inputs.views import GENERATOR_GRID, TILE, generator_view
@@ -28,7 +28,7 @@ from pipelines.train.planning import Job, Plan
 TIME_SHARE = 0.1
 # Training planes are bytes, so log odds travel as (log odds + offset)·scale.
 LOG_ODDS_OFFSET, LOG_ODDS_SCALE = 20, 8
-_MOST_PAIRS, _MOST_SAMPLES = 16, 2**27
+_MOST_PAIRS, _MOST_SAMPLES, _MOST_TOOLS = 16, 2**27, 8
 _LARGEST_CORRECTED_CROP = 128
 _LEAST_DEVIATIONS = 3  # By which a network must raise the likelihood of held-out changes.
 
@@ -39,14 +39,29 @@ class Generator:
     pieces: list[Pair]  # Of the real pairs.
     regress: Callable[[Samples], Samples] | None = None  # The paper's generator, which then makes the stegos.
     gain: float | None = None  # What the network added to the held-out log likelihood, in nats per change.
+    others: Sequence["Generator"] = ()  # For further tools among the pairs.
+
+    @property
+    def tools(self) -> list["Generator"]:
+        return [self, *self.others]
 
     @property
     def found(self) -> dict[str, str]:
-        return description.describe(self.imitator, self.pieces)
+        each = [description.describe(tool.imitator, tool.pieces) for tool in self.tools]
+        return {name: " / ".join(words[name] for words in each) for name in each[0]}
 
 
 def fit_tables(real: Sequence[Case], domain: Domain) -> Generator:
-    """All of the generator that needs no training."""
+    """All of the generator that needs no training. Folders of different tools get a model each."""
+    folders = by_folder(real)[:_MOST_TOOLS]
+    if len(folders) > 1:
+        tools = [_fitted(cases, domain) for cases in folders]
+        if len({description.signature(tool.imitator) for tool in tools}) > 1:
+            return replace(tools[0], others=tools[1:])
+    return _fitted(real, domain)
+
+
+def _fitted(real: Sequence[Case], domain: Domain) -> Generator:
     pairs: list[Pair] = []
     for case in real[:: -(-len(real) // _MOST_PAIRS)]:
         if sum(pair.cover.values.size for pair in pairs) < _MOST_SAMPLES:
@@ -68,8 +83,8 @@ def with_network(job: Job, recipe: Recipe, tables: Generator) -> Generator:
 
     # The last quarter of each pair's columns is held out.
     ends = [piece.cover.values.shape[1] * 3 // 32 * 8 for piece in pieces]
-    lessons = [lesson(tables.imitator, piece)[:, :end] for piece, end in zip(pieces, ends, strict=True)]
-    cropper = _Cropper(lessons, _LARGEST_CORRECTED_CROP, recipe, turns=not recipe.qualities and recipe.reach == 1)
+    examples = [training_planes(tables.imitator, piece)[:, :end] for piece, end in zip(pieces, ends, strict=True)]
+    cropper = _Cropper(examples, _LARGEST_CORRECTED_CROP, recipe, turns=not recipe.qualities and recipe.reach == 1)
     stage, network = _trained(job, recipe, cropper, lambda seed: CorrectorTrainer(recipe, tables.imitator.steps, seed))
     corrected = replace(tables.imitator, correction=correction_by(network))
     gains = np.concatenate([
@@ -84,10 +99,10 @@ def with_network(job: Job, recipe: Recipe, tables: Generator) -> Generator:
     return Generator(with_couplings(corrected, tables.pieces), tables.pieces, gain=gain)
 
 
-def lesson(imitator: Imitator, piece: Pair) -> Pixels:
+def training_planes(imitator: Imitator, piece: Pair) -> Pixels:
     """The network's view and then, for each channel: the tables' log odds; the step's class; its number, or 0."""
     changed = piece.changes != 0
-    chances = Prospect(imitator, piece.cover).spread(changed.sum()).clip(1e-12, 1 - 1e-6)
+    chances = Forecast(imitator, piece.cover).spread(changed.sum()).clip(1e-12, 1 - 1e-6)
     log_odds = np.rint((np.log(chances / (1 - chances)) + LOG_ODDS_OFFSET) * LOG_ODDS_SCALE).clip(0, 255)
     taken = (step_numbers(piece.changes, imitator.steps.reach) + 1) * changed
     classes = classify(imitator.steps.sorting, piece.cover)[0]
@@ -97,11 +112,8 @@ def lesson(imitator: Imitator, piece: Pair) -> Pixels:
 def _with_regressor(job: Job, recipe: Recipe, tables: Generator) -> Generator:
     from glsnet_tf.fewshot.losses import RegressorTrainer
 
-    def padded(planes: Pixels) -> Pixels:
-        """A tool that fills a few rows leaves only a strip."""
-        return np.pad(planes, [*((0, max(SMALLEST_SIDE - side, 0)) for side in planes.shape[:2]), (0, 0)], "symmetric")
-
-    pairs = [padded(np.dstack([piece.cover.pixels(), piece.stego.pixels()])) for piece in tables.pieces]
+    pieces = [piece for tool in tables.tools for piece in tool.pieces]
+    pairs = [at_least(np.dstack([piece.cover.pixels(), piece.stego.pixels()]), SMALLEST_SIDE) for piece in pieces]
     network = _trained(
         job, recipe, _Cropper(pairs, TILE, recipe, turns=True), lambda seed: RegressorTrainer(recipe, seed)
     )[1]

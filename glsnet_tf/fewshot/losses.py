@@ -70,7 +70,7 @@ class CorrectorTrainer(_GeneratorTrainer):
         self._channels, self._steps = recipe.channels, steps
 
     def batch_loss(self, batch: Tensor) -> Tensor:
-        """The planes are those of `generating.lesson`."""
+        """The planes are those of `generating.training_planes`."""
         ends = [batch.shape[-1] - count * self._channels for count in (3, 2, 1)]
         view, stored_odds, classes, taken = ops.split(ops.cast(batch, "float32"), ends, axis=-1)
         added, lean, stretch = ops.split(self.generator(view, training=True), 3, axis=-1)

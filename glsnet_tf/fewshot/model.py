@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from glsnet_tf.decision.calibration import Calibration, traits
 from glsnet_tf.decision.head import Head
 from glsnet_tf.decision.ridge import Linear
 from glsnet_tf.fewshot.recipes import Recipe
-from glsnet_tf.imitation.imitator import Correction, Imitator, Prospect
+from glsnet_tf.imitation.imitator import Correction, Forecast, Imitator
 from glsnet_tf.inputs import views
 from glsnet_tf.inputs.samples import PIECE, Floats, Samples, Window, windows
 from glsnet_tf.inputs.texture import with_texture
@@ -50,10 +50,10 @@ class Viewer:
             return [window for window in found if self.imitator.reaches(image.cut(window))] or found[:1]
         return found
 
-    def __call__(self, piece: Samples, prospect: Prospect | None = None) -> Pixels:
-        """`prospect` saves making the piece's own again."""
+    def __call__(self, piece: Samples, forecast: Forecast | None = None) -> Pixels:
+        """`forecast` saves making the piece's own again."""
         if self.recipe.mapped and self.imitator:
-            return views.view(piece, (prospect or Prospect(self.imitator, piece)).chances)
+            return views.view(piece, (forecast or Forecast(self.imitator, piece)).chances)
         if self.recipe.texture:
             return with_texture(piece.pixels())
         return views.view(piece, np.ones(piece.values.shape, np.float32))
@@ -76,14 +76,14 @@ class Detector:
 
     def judge(self, image: Pixels | Jpeg) -> Judgement:
         """Give it a `Jpeg` only if it `takes_jpeg`. It raises `StegoError` for an image that it cannot judge."""
-        planes, same_kind = self.recipe.domain.suspect(image)
+        samples, same_kind = self.recipe.domain.suspect(image)
         with self._reading(run_folder.CONFIG):
             calibration = Calibration(**self._run.config["calibration"])
-            outputs = self.outputs(planes)
-            score = calibration.score(sum(float(step(outputs[part])) for part, step in self._last_steps.items()))
-            return Judgement(score, same_kind and calibration.is_familiar(traits(planes[len(planes) // 2].pixels())))
+            outputs = self.outputs(samples)
+            score = calibration.score(sum(float(step(outputs[part])) for part, step in self.classifiers.items()))
+            return Judgement(score, same_kind and calibration.is_familiar(traits(samples.pixels())))
 
-    def outputs(self, planes: Sequence[Samples]) -> dict[str, Floats]:
+    def outputs(self, image: Samples) -> dict[str, Floats]:
         """By part, "network" or "features": the mean over tiles, weighted by the changes that the map expects."""
 
         def on_piece(place: tuple[Samples, Window]) -> tuple[float, dict[str, Floats]]:
@@ -95,6 +95,9 @@ class Detector:
             weighted = [found for found in zip(weights, tiles, strict=True) if found[0]] or [(1e-6, tiles[0])]
             return _mean(map_on_all_cores(lambda found: (found[0], self._on_tile(found[1])), weighted))
 
+        # A grey detector takes colour one channel at a time, as mixing them would hide the changes.
+        parts = np.dsplit(image.values, image.values.shape[2] // self.recipe.channels)
+        planes = [replace(image, values=values) for values in parts]
         places = [(plane, window) for plane in planes for window in self._viewer.pieces(plane)]
         return _mean(map_on_all_cores(on_piece, places))[1]
 
@@ -108,7 +111,7 @@ class Detector:
         )
 
     @functools.cached_property
-    def _last_steps(self) -> dict[str, Any]:
+    def classifiers(self) -> dict[str, Any]:
         found = {"network": Head(**self._run.load_arrays(HEAD))} if self.recipe.design else {}
         return found | ({"features": Linear(**self._run.load_arrays(FEATURES))} if self.recipe.features else {})
 

@@ -1,6 +1,7 @@
 """A fitted detector's figures on test pairs, and what they say in words. Nothing here changes the detector."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,47 +14,68 @@ from glsnet_tf.fewshot.split import Case, Split
 from glsnet_tf.fewshot.synthesis import Synthesiser
 from glsnet_tf.inputs.samples import Pair, Samples
 from glsnet_tf.inputs.views import TILE
+from pipelines.io import images
 from pipelines.measure import metrics, plots
 from pipelines.runs.run_folder import Run
 
 ROC, RESIDUALS = "roc.png", "residuals.png"
 _Z_95 = 1.96
+_MOST_TEST_PIXELS, _FEWEST_TEST_PAIRS = 2**28, 20
+_PREFIX = "^(generated|validation)_"
 _FOUND_LABELS = {"rate": "Tool's rate", "changes": "Its changes", "places": "Its places", "method": "Known method"}
 
 
 def score(run: Run, fitted: Fitted, split: Split, synthesiser: Synthesiser) -> dict[str, Any]:
     """Test the run on the best pairs that the split has, draw its plots, and return its figures."""
     detector, seed, generates = Detector(run), run.config["training"]["seed"], bool(split.pool)
-
-    def real_pair(case: Case, random: np.random.Generator) -> Pair:
-        if case.stego or split.test_embedder is None:
-            return case.load(detector.recipe.domain)
-        cover = detector.recipe.domain.cover(case.cover, random)
-        return Pair(Samples.of(cover), Samples.of(split.test_embedder(cover, random)))
-
-    real = [case for case in split.test if case.stego or split.test_embedder]
-    if real:
-        kind, tested = "real", outputs_on(detector, real, real_pair, [seed, 2])
+    if tested := _on_real_pairs(run, detector, split):
+        kind = "real"
     elif generates and split.test:
-        kind, tested = (
-            "generated",
-            outputs_on(detector, split.test, lambda *task: synthesiser.pair(*task)[0], [seed, 2]),
-        )
+        kind, tested = "generated", outputs_on(detector, split.test, lambda *on: synthesiser.pair(*on)[0], [seed, 2])
     else:
         kind, tested = "generated" if generates else "validation", fitted.validation
-    figures = _figures(tested, fitted.whole)
-    covers, stegos = tested.through(fitted.whole.last_steps)
-    plots.roc(covers, stegos, fitted.whole.threshold, f"{kind} stegos: AUC {figures['auc']:.3f}", run.folder / ROC)
     if generates:
         _plot_changes(synthesiser, split.real[:3], np.random.default_rng(seed), run.folder / RESIDUALS)
-    if fitted.alone:
-        figures["alone"] = {part: _figures(tested, decision) for part, decision in fitted.alone.items()}
-
-    # The plain names are kept for real stegos that training never saw.
-    prefix = "" if kind == "real" else f"{kind}_"
     return {
         "real_pairs": len({*split.real, *(case for case in split.validation if case.stego)}),
         "pool_covers": len(split.pool),
+        **_report(run, kind, tested, fitted.whole, fitted.alone),
+    }
+
+
+def score_again(run: Run, split: Split) -> None:
+    """Give a finished run the figures of the split's real test pairs, if it has any. Its detector stays as it is."""
+    detector = Detector(run)
+    if tested := _on_real_pairs(run, detector, split):
+        decision = Decision(detector.classifiers, run.config["calibration"]["threshold"])
+        outdated = {"alone", "accuracy_interval", "false_alarms", "misses", "auc", "accuracy"}
+        kept = {
+            name: value for name, value in run.config["result"].items() if re.sub(_PREFIX, "", name) not in outdated
+        }
+        run.update(result=kept | _report(run, "real", tested, decision, {}))
+
+
+def _on_real_pairs(run: Run, detector: Detector, split: Split) -> Outputs | None:
+    def real_pair(case: Case, random: np.random.Generator) -> Pair:
+        if case.stego or split.test_embedder is None:
+            return detector.recipe.domain.pair(*case.files, keep_colour=True)
+        cover = detector.recipe.domain.cover(case.cover, random)
+        return Pair(Samples.of(cover), Samples.of(split.test_embedder(cover, random)))
+
+    real, training = [case for case in split.test if case.stego or split.test_embedder], run.config["training"]
+    if real and not training.get("test"):  # Large photos would take far longer than the budget.
+        real = real[: max(_MOST_TEST_PIXELS // images.load(real[0].cover).pixels[..., 0].size, _FEWEST_TEST_PAIRS)]
+    return outputs_on(detector, real, real_pair, [training["seed"], 2]) if real else None
+
+
+def _report(run: Run, kind: str, tested: Outputs, whole: Decision, alone: dict[str, Decision]) -> dict[str, Any]:
+    figures, (covers, stegos) = _figures(tested, whole), tested.through(whole.classifiers)
+    plots.roc(covers, stegos, whole.threshold, f"{kind} stegos: AUC {figures['auc']:.3f}", run.folder / ROC)
+    if alone:
+        figures["alone"] = {part: _figures(tested, decision) for part, decision in alone.items()}
+    # The plain names are kept for real stegos that training never saw.
+    prefix = "" if kind == "real" else f"{kind}_"
+    return {
         "tested_on": kind,
         "test_pairs": len(covers),
         "accuracy": None,
@@ -86,7 +108,7 @@ def caveat(run: Run) -> str | None:
 
 
 def _figures(outputs: Outputs, decision: Decision) -> dict[str, Any]:
-    covers, stegos = outputs.through(decision.last_steps)
+    covers, stegos = outputs.through(decision.classifiers)
     alarms, misses = np.mean(covers > decision.threshold), np.mean(stegos <= decision.threshold)
     accuracy = float(1 - (alarms + misses) / 2)
     return {

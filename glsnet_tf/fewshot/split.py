@@ -81,6 +81,13 @@ class Split:
         return StoredSplit.of(files)
 
 
+def by_folder(pairs: Sequence[Case]) -> list[list[Case]]:
+    folders: dict[Path, list[Case]] = {}
+    for case in pairs:
+        folders.setdefault(case.files[1].parent, []).append(case)
+    return list(folders.values())
+
+
 def default_covers() -> list[str]:
     return ["bossbase"] if fetched_folder("bossbase") else []
 
@@ -114,7 +121,7 @@ def draw(request: Request, *, generates: bool, seed: int, scratch: Path) -> Spli
 
     if given:
         count = min(DEFAULT_PAIRS, len(given)) if request.pairs is None else request.pairs
-        real, spare = _take(_shuffled(given, random), count, "pairs")
+        real, spare = _take_pairs(_shuffled(given, random), count)
         sifter.claim(real)
         test = sifter.sift(test or spare[:_MOST_HELD_OUT], "test images")
     else:
@@ -123,6 +130,8 @@ def draw(request: Request, *, generates: bool, seed: int, scratch: Path) -> Spli
         real, spare = _take(candidates, request.pairs or DEFAULT_PAIRS, "covers")
         covers = covers if pair_covers else spare
         sifter.claim(real)
+    if request.test and not test:
+        raise StegoError("None of the --test images is both usable and new to this run. Give others.")
     if not test:
         held_out = covers[: min(len(covers) // 5, _MOST_HELD_OUT)] if generates else covers[:_MOST_HELD_OUT]
         test, covers = sifter.sift(held_out, "test images"), covers[len(held_out) :]
@@ -130,13 +139,14 @@ def draw(request: Request, *, generates: bool, seed: int, scratch: Path) -> Spli
     if not generates:
         real, validation = _hold_out_pairs(real)
         return Split(real, [], validation, test)
-    covers = sifter.sift(covers, "covers")
+    covers = sifter.sift(covers, "covers", claim=False)
     if len(covers) < 10:
         raise StegoError(
             f"Only {len(covers)} covers are left beside the pairs and test images. Pass --covers with more."
         )
     size = min(max((len(covers) + len(real)) // 8, 4), _MOST_VALIDATION)
-    return Split(real, covers[size:], covers[:size], test)
+    sifter.claim(covers[:size])
+    return Split(real, sifter.sift(covers[size:], "covers", claim=False), covers[:size], test)
 
 
 def restore(stored: StoredSplit, request: Request, scratch: Path) -> Split:
@@ -169,7 +179,7 @@ def with_stegos(split: Split, embedder: str | None, seed: int, scratch: Path) ->
         split = replace(split, real=real, validation=validation, test_embedder=test_embedder)
     known = [case for case in dict.fromkeys(split.real + split.validation) if case.stego]
     map_on_all_cores(_check_pair, known, "Checking pairs")
-    usable = map_on_all_cores(_is_testable, split.test, "Checking test pairs")
+    usable = map_on_all_cores(_is_usable, split.test, "Checking test pairs")
     return replace(split, test=list(itertools.compress(split.test, usable)))
 
 
@@ -181,6 +191,29 @@ def _take(cases: list[Case], count: int, name: str) -> tuple[list[Case], list[Ca
     if not 0 < count <= len(cases):
         raise StegoError(f"--pairs is {count}, but there are {len(cases)} {name} to draw from. Ask for 1 to that many.")
     return cases[:count], cases[count:]
+
+
+def _take_pairs(cases: list[Case], count: int) -> tuple[list[Case], list[Case]]:
+    """From each folder in turn, so that no tool is missed. Spare pairs stand in for unreadable ones."""
+    queue = [case for turn in itertools.zip_longest(*by_folder(cases)) for case in turn if case]
+    real, spare = _take(queue, count, "pairs")
+    for index in range(count):
+        while spare and not _is_usable(real[index]):
+            real[index] = spare.pop(0)
+    return real, spare
+
+
+def without_files_of(split: Split, earlier: StoredSplit | None, name: object) -> Split:
+    """The split without the test images that another run has learned from."""
+    if earlier is None:
+        notices.warning(
+            "%s did not store which files it trained on. Make sure that no test image was among them.", name
+        )
+        return split
+    known = earlier.among(_PARTS[:-1], (case.cover for case in split.test))
+    if known:
+        notices.info("Left out %d test images that %s has learned from.", len(known), name)
+    return replace(split, test=[case for case in split.test if case.cover not in known])
 
 
 def _training_pairs(source: str) -> list[Case]:
@@ -218,8 +251,8 @@ def _check_pair(case: Case) -> None:
         raise MismatchError(f"{case.cover} and {case.stego} are different pictures. Name each stego after its cover.")
 
 
-def _is_testable(case: Case) -> bool:
-    """An unreadable test pair is skipped. A false one is refused, as scoring it would give wrong figures."""
+def _is_usable(case: Case) -> bool:
+    """An unreadable pair is skipped. A false one is refused, as it would give a wrong detector or wrong figures."""
     try:
         if case.stego:
             _check_pair(case)

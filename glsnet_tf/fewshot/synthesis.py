@@ -15,8 +15,8 @@ from glsnet_tf.fewshot.generating import Generator
 from glsnet_tf.fewshot.model import Viewer
 from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.fewshot.split import Case
-from glsnet_tf.imitation.imitator import Prospect
-from glsnet_tf.inputs.crops import crops_of_pair
+from glsnet_tf.imitation.imitator import Forecast, Imitator
+from glsnet_tf.inputs.crops import at_least, crops_of_pair
 from glsnet_tf.inputs.samples import Floats, Pair, Samples, windows
 from glsnet_tf.inputs.views import TILE
 from pipelines.data.batches import Cropper
@@ -41,32 +41,39 @@ class Synthesiser:
     def viewer(self) -> Viewer:
         return Viewer(self.recipe, self.generator.imitator)
 
-    def stego(self, cover: Samples, random: np.random.Generator, prospect: Prospect | None = None) -> Samples:
+    def stego(self, cover: Samples, random: np.random.Generator, forecast: Forecast | None = None) -> Samples:
         if self.generator.regress:
             return self.generator.regress(cover)
-        return (prospect or Prospect(self.generator.imitator, cover)).stego(random)
+        return (forecast or Forecast(self._tool(random), cover)).stego(random)
 
-    def pair(self, case: Case, random: np.random.Generator) -> tuple[Pair, Prospect | None]:
+    def pair(self, case: Case, random: np.random.Generator) -> tuple[Pair, Forecast | None]:
         """A piece of the case: with its real stego if it has one, and otherwise with a generated one."""
-        whole = case.load(self.recipe.domain) if case.stego else None
+        whole, tool = case.load(self.recipe.domain) if case.stego else None, self._tool(random)
         cover = whole.cover if whole else Samples.of(self.recipe.domain.cover(case.cover, random))
         pieces = self.viewer.pieces(cover)
+        if self.generator.others:  # No map says where this tool has been.
+            changes = whole.changes if whole else None
+            pieces = [w for w in pieces if (tool.reaches(cover.cut(w)) if changes is None else changes[w].any())]
         window = pieces[random.integers(len(pieces))]
         if whole:
             return whole.cut(window), None
         piece = cover.cut(window)
-        prospect = None if self.generator.regress else Prospect(self.generator.imitator, piece)
-        return Pair(piece, self.stego(piece, random, prospect)), prospect
+        forecast = None if self.generator.regress else Forecast(tool, piece)
+        return Pair(piece, self.stego(piece, random, forecast)), forecast
+
+    def _tool(self, random: np.random.Generator) -> Imitator:
+        tools = self.generator.tools
+        return tools[random.integers(len(tools))].imitator
 
     def examples(self, case: Case, random: np.random.Generator, *, again: bool) -> list[Pixels]:
         """A piece's tiles with the most changes, each as the cover's view followed by the stego's.
 
         Asked `again`, a real pair that has only one piece gives none.
         """
-        pair, prospect = self.pair(case, random)
+        pair, forecast = self.pair(case, random)
         if again and case.stego and pair.cover.share == 1:
             return []
-        shown, changes = np.dstack([self.viewer(pair.cover, prospect), self.viewer(pair.stego)]), pair.changes
+        shown, changes = np.dstack([self.viewer(pair.cover, forecast), self.viewer(pair.stego)]), pair.changes
         tiles = sorted(windows(shown, TILE, pair.cover.grid), key=lambda tile: -np.count_nonzero(changes[tile]))
         return [shown[tile] for tile in tiles[:_MOST_TILES_PER_PIECE] if changes[tile].any() or tile == tiles[0]]
 
@@ -145,8 +152,6 @@ class ExampleCropper(Cropper):
         self._jpeg = bool(recipe.qualities)
 
     def crops(self, index: int, seed: int) -> Pixels:
-        pair = np.load(self.files[index])
-        # A small image is filled up by mirroring, which only a crop as large as a tile needs often.
-        pair = np.pad(pair, [*((0, max(self.size - side, 0)) for side in pair.shape[:2]), (0, 0)], "symmetric")
+        pair = at_least(np.load(self.files[index]), self.size)
         count = min(pair.shape[0] * pair.shape[1] // self.size**2, _CROPS_PER_VISIT)
         return crops_of_pair(pair, self.size, count, np.random.default_rng(seed), jpeg=self._jpeg)

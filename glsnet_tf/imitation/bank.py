@@ -20,8 +20,8 @@ PIXEL_COSTS: dict[str, Callable[[Samples], Floats]] = {
     "MiPOD": lambda image: costs.mipod.costs(image.pixels(), _MIPOD_PAYLOAD * image.values.shape[2]),
 }
 JPEG_COSTS: dict[str, Callable[[Samples], Floats]] = {
-    "J-UNIWARD": lambda image: costs.juniward.costs(image.values[..., 0], image.steps),
-    "UERD": lambda image: costs.uerd.costs(image.values[..., 0], image.steps),
+    "J-UNIWARD": lambda image: costs.juniward.costs(image.values[..., 0], image.quantisation),
+    "UERD": lambda image: costs.uerd.costs(image.values[..., 0], image.quantisation),
 }
 
 

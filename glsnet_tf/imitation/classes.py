@@ -1,4 +1,7 @@
-"""Ways to sort samples into classes that a tool may treat differently. Each gives the classes and their number."""
+"""Sortings: ways to put samples into classes that a tool may treat differently.
+
+Each gives every sample's class, and the number of classes.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias

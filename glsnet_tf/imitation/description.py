@@ -20,12 +20,22 @@ def follows_known_costs(tool: Imitator) -> bool:
     return alone and abs(slope + 1) < 0.1 and abs(bend) < 0.3
 
 
+def signature(tool: Imitator) -> object:
+    """What two models have in common if they are of one tool."""
+    best = next(iter(tool.places.slopes), None)
+    costs = best if best and tool.places.explained[best] > _LEAST_EXPLAINED else None
+    one_way = np.array(tool.steps.table).max(axis=1).mean() > 0.9
+    return tool.filling and tool.filling.edge, costs, tool.steps.reach > 1, bool(one_way)
+
+
 def describe(tool: Imitator, pieces: Sequence[Pair]) -> dict[str, str]:
     """The `rate`, the `changes`, their `places`, and the known `method` that fits best."""
     before = np.concatenate([piece.cover.values[piece.changes != 0] for piece in pieces])
     changes = np.concatenate([piece.changes[piece.changes != 0] for piece in pieces])
     jpeg, habit = pieces[0].cover.is_jpeg, _habit(before, changes)
     size = f"±{tool.steps.reach}" if tool.steps.reach == 1 else f"up to ±{tool.steps.reach}"
+    if (largest := int(np.quantile(np.abs(changes), 0.999))) > tool.steps.reach:
+        size = f"up to ±{largest}, imitated only {size},"
     notes = [f"{size} in {'JPEG coefficients' if jpeg else 'pixels'}", habit, *_togetherness(tool)]
     return {
         "rate": _rate(tool, jpeg),

@@ -16,7 +16,7 @@ from glsnet_tf.imitation.steps import Steps, fit_steps, possible_steps, step_num
 from glsnet_tf.inputs.samples import Floats, Pair, Samples
 from pipelines.costs import payload
 
-# A network's say, shaped (3, *samples): what it adds to the log odds of a change, and its two tilts of the step.
+# What a network adds to the log odds of a change, of a step up and of a step outward. Shaped (3, *samples).
 Correction = Callable[[Samples], Floats]
 
 
@@ -52,13 +52,13 @@ class Imitator:
         return self.filling is None or self.filling.left_for(piece, self.amount.of(max(self.amount.found), piece)) > 0
 
 
-class Prospect:
+class Forecast:
     """What the imitated tool would do to one piece of an image."""
 
     def __init__(self, imitator: Imitator, piece: Samples) -> None:
         self._imitator, self._piece = imitator, piece
         self._maps = imitator.places.cost_maps(piece)
-        self._said = imitator.correction(piece) if imitator.correction else None
+        self._corrections = imitator.correction(piece) if imitator.correction else None
 
     @functools.cached_property
     def chances(self) -> Floats:
@@ -76,13 +76,17 @@ class Prospect:
         return self._piece.changed(changes)
 
     def step_chances(self, chosen: Any) -> Floats:
-        return self._imitator.steps.chances(self._piece, chosen, None if self._said is None else self._said[1:])
+        return self._imitator.steps.chances(
+            self._piece, chosen, None if self._corrections is None else self._corrections[1:]
+        )
 
     def spread(self, changes: float, rate: float | None = None) -> Floats:
         """The chances if so many changes are spread over the piece or, if given, this share of the allowed samples."""
         log_odds = self._imitator.places.log_odds(self._piece, self._maps, changes)
         allowed = log_odds > NEVER / 2
-        odds = np.exp((log_odds if self._said is None else log_odds + self._said[0]).clip(-40, 30)) * allowed
+        odds = (
+            np.exp((log_odds if self._corrections is None else log_odds + self._corrections[0]).clip(-40, 30)) * allowed
+        )
         few, room = survey(odds), np.count_nonzero(allowed) / allowed.size
         # A real tool would refuse a message that is too long for the cover.
         share = room * rate if rate else min(changes / odds.size, room * max(1.2 * self._imitator.rate, 0.5))
@@ -123,10 +127,10 @@ def with_couplings(imitator: Imitator, pieces: Sequence[Pair]) -> Imitator:
     """Fitted last, to what the rest of the model leaves unexplained."""
     whether, which = [], []
     for piece in pieces:
-        prospect, changed = Prospect(imitator, piece.cover), piece.changes != 0
-        chances = prospect.spread(changed.sum())
+        forecast, changed = Forecast(imitator, piece.cover), piece.changes != 0
+        chances = forecast.spread(changed.sum())
         whether.append(scores(np.stack([chances, 1 - chances]), 1 - changed))
-        taken = scores(prospect.step_chances(changed), step_numbers(piece.changes[changed], imitator.steps.reach))
+        taken = scores(forecast.step_chances(changed), step_numbers(piece.changes[changed], imitator.steps.reach))
         planes = np.zeros((2, *changed.shape), np.float32)
         planes[:, changed] = taken.expected, taken.variance
         which.append(Scores(*planes))
@@ -135,9 +139,9 @@ def with_couplings(imitator: Imitator, pieces: Sequence[Pair]) -> Imitator:
 
 def log_likelihoods(imitator: Imitator, piece: Pair) -> Floats:
     """Of what happened to each sample, given how many changed."""
-    prospect, changed = Prospect(imitator, piece.cover), piece.changes != 0
-    chances = prospect.spread(changed.sum())
+    forecast, changed = Forecast(imitator, piece.cover), piece.changes != 0
+    chances = forecast.spread(changed.sum())
     found = np.where(changed, chances, 1 - chances)
     numbers = step_numbers(piece.changes[changed], imitator.steps.reach)
-    found[changed] *= prospect.step_chances(changed)[numbers, np.arange(len(numbers))]
+    found[changed] *= forecast.step_chances(changed)[numbers, np.arange(len(numbers))]
     return np.log(found.clip(1e-6))

@@ -21,6 +21,11 @@ def crops_around(
     return np.lib.stride_tricks.sliding_window_view(planes, (size, size, planes.shape[2]))[rows, columns, 0]
 
 
+def at_least(planes: Pixels, side: int) -> Pixels:
+    """Filled up to this height and width by mirroring."""
+    return np.pad(planes, [*((0, max(side - length, 0)) for length in planes.shape[:2]), (0, 0)], "symmetric")
+
+
 def turned_at_random(planes: NDArray[Any], random: np.random.Generator) -> NDArray[Any]:
     """One of the eight turns and flips of (height, width, planes)."""
     return np.rot90(planes, int(random.integers(4)))[:: random.choice([1, -1])]

@@ -37,11 +37,11 @@ class Domain:
             return jpeg.read(path)
         return jpeg.compress(images.load(path).pixels, int(random.choice(self.qualities)))
 
-    def pair(self, cover: Path, stego: Path) -> Pair:
+    def pair(self, cover: Path, stego: Path, *, keep_colour: bool = False) -> Pair:
         if not self.qualities:
-            return Pair(
-                *(Samples.of(images.with_channels(one.pixels, self.channels)) for one in load_pair(cover, stego))
-            )
+            pictures = load_pair(cover, stego)
+            channels = max(self.channels, pictures[0].channels * keep_colour)
+            return Pair(*(Samples.of(images.with_channels(one.pixels, channels)) for one in pictures))
         before, after, _ = _jpeg_pair(cover, stego)
         if np.array_equal(before.luma.coefficients, after.luma.coefficients):
             raise MismatchError(
@@ -49,31 +49,30 @@ class Domain:
             )
         return Pair(Samples.of(before), Samples.of(after))
 
-    def suspect(self, image: Pixels | jpeg.Jpeg) -> tuple[list[Samples], bool]:
-        """What there is to judge in an image, and whether it is of the domain's kind.
-
-        A grey detector takes colour one channel at a time, as mixing them would hide the changes.
-        """
+    def suspect(self, image: Pixels | jpeg.Jpeg) -> tuple[Samples, bool]:
+        """What there is to judge in an image, and whether it is of the domain's kind. Colour is never made grey."""
         if isinstance(image, jpeg.Jpeg):
-            planes, same_kind = [Samples.of(image)], _is_near(jpeg.quality(image.luma.table), self.qualities)
+            samples, same_kind = Samples.of(image), _is_near(jpeg.quality(image.luma.table), self.qualities)
         elif self.qualities:
             raise StegoError("This detector judges JPEG coefficients, and the image is not a JPEG file.")
         else:
-            split = (
-                np.dsplit(image, 3) if image.shape[2] > self.channels else [images.with_channels(image, self.channels)]
-            )
-            planes, same_kind = list(map(Samples.of, split)), image.shape[2] == self.channels
-        check_side("The image", planes[0].values, SMALLEST_SIDE)
-        return planes, same_kind
+            samples = Samples.of(images.with_channels(image, max(self.channels, image.shape[2])))
+            same_kind = image.shape[2] == self.channels
+        check_side("The image", samples.values, SMALLEST_SIDE)
+        return samples, same_kind
+
+    def check_test_stegos(self, stegos: Sequence[Path]) -> None:
+        if self.qualities and (other := next((path for path in stegos if not jpeg.is_jpeg(path)), None)):
+            raise StegoError(f"The real stegos are JPEGs, but the test stego {other} is not. Test on JPEG pairs.")
 
 
-def domain_of(pairs: Sequence[tuple[Path, Path]], *, pixels_only: bool) -> Domain:
+def domain_of(pairs: Sequence[tuple[Path, Path]]) -> Domain:
     """JPEG coefficients if every stego is a JPEG."""
     pairs = pairs[:: -(-len(pairs) // _SURVEYED)]
     kinds = [jpeg.is_jpeg(stego) for _, stego in pairs]
     if any(kinds) and not all(kinds):
         raise StegoError("Some of the stegos are JPEGs and some are not. Train one detector for each kind.")
-    if pixels_only or not any(kinds):
+    if not any(kinds):
         return Domain(max(load_pair(*pair)[0].channels for pair in pairs))
     read = (_jpeg_pair(*pair) for pair in pairs)
     qualities, compressed = zip(*((jpeg.quality(after.luma.table), anew) for _, after, anew in read), strict=True)

@@ -47,7 +47,7 @@ class Samples:
         return self.table is not None
 
     @property
-    def steps(self) -> dct.Table:
+    def quantisation(self) -> dct.Table:
         """The table, for code that only JPEGs reach."""
         assert self.table is not None
         return self.table

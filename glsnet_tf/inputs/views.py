@@ -37,7 +37,7 @@ def generator_view(image: Samples) -> Pixels:
     """What a generator's network is shown: the pixels, or a JPEG's coefficients + 128 beside their steps."""
     if not image.is_jpeg:
         return image.pixels()
-    steps = np.tile(image.steps.clip(1, 255).astype(np.uint8), np.floor_divide(image.values.shape[:2], 8))
+    steps = np.tile(image.quantisation.clip(1, 255).astype(np.uint8), np.floor_divide(image.values.shape[:2], 8))
     return np.dstack([signed_bytes(image.values), steps])
 
 

@@ -63,6 +63,11 @@ class StoredSplit:
     def save(self, folder: Path) -> None:
         write_bytes(folder / run_folder.SPLIT, json.dumps(asdict(self)).encode())
 
+    def among(self, names: Iterable[str], candidates: Iterable[Path]) -> set[Path]:
+        """The candidates that have the content of a file in the named parts."""
+        digests = {file.sha256 for name in names for entry in self.parts.get(name, ()) for file in entry}
+        return {path for path, file in _described(candidates).items() if file.sha256 in digests}
+
     def find(self, candidates: Iterable[Path]) -> tuple[Parts, set[Path]]:
         """The parts as they are found among `candidates`, and every candidate that is one of their files or a copy.
 

@@ -109,6 +109,8 @@ class Job:
 
     def starting_run(self, init: StrPath | None) -> Run | None:
         """The run to fine-tune. A resumed run needs it only if it was stopped before its first checkpoint."""
+        if self.has_checkpoint and init is not None and "init" not in self.training:
+            raise StegoError(f"{self.folder} was started without --init. Resume it so, or start a new run.")
         if self.has_checkpoint or (init is None and "init" not in self.training):
             return None
         if init is None:
@@ -118,6 +120,14 @@ class Job:
         if self.folder.resolve() == Path(init).resolve():
             raise StegoError(f"{init} is also the output. Fine-tune into another folder.")
         return run_folder.finished_replacement(Path(init), self.kind.name) or Run.open(init, self.kind.name)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether a finished run is being resumed just as it is, which leaves nothing to train."""
+        if not (self.stored and self.stored.finished and configs.is_unedited(self.stored.config)):
+            return False
+        before = self.stored.config["training"]
+        return (before["steps"], before["minutes"]) == (self.training["steps"], self.training["minutes"])
 
     def leave_checkpoint(self) -> None:
         """For a run without a network, so that it can be resumed like any other."""

@@ -13,8 +13,9 @@ from PIL import Image
 import glsnet_tf
 from ganash_tf import StegoError, TrainingOptions
 from glsnet_tf.fewshot import recipes
-from glsnet_tf.fewshot.train import STARTS
+from glsnet_tf.fewshot.learning import STARTS
 from pipelines.runs.run_folder import WEIGHTS, Run
+from pipelines.runs.stored_split import StoredSplit
 
 
 def train(output="run", *, steps=8, resume=False, **choices):
@@ -58,7 +59,7 @@ def test_features_alone_find_a_few_overwritten_rows_and_the_run_resumes(photos):
     assert run.config["result"]["accuracy"] > 0.85
     assert "from the top" in run.config["result"]["found"]["places"]
     assert not Path("run/detector.tflite").exists()
-    assert train(steps=20, resume=True).config["calibration"] == run.config["calibration"]
+    run = train(steps=24, resume=True)
 
     stored = json.loads(run.read("generator.json"))
     run.save(
@@ -91,6 +92,8 @@ def test_a_network_starts_from_the_shipped_start_or_from_init(photos):
     first.save_arrays(WEIGHTS, first.load_arrays(WEIGHTS) | {"detector/hidden/kernel": -kernel(first)})
     first.save_config()
     assert np.abs(kernel(train("second", init="first", **choices)) - kernel(first)).max() < 0.01
+    with pytest.raises(StegoError, match="started without --init"):
+        train("first", init="second", steps=1, resume=True)
     with pytest.raises(StegoError, match="srnet-lite for colour images, but this run has srnet-lite for JPEG images"):
         train("third", init="first", **choices | {"embedder": "uerd:0.4"})
 
@@ -104,3 +107,55 @@ def test_a_run_with_version_1s_network_resumes(photos, monkeypatch):
     run = train(steps=2, resume=True)
     assert 0 < np.abs(run.load_arrays(WEIGHTS)["detector/texture/kernel"] - before).max() < 0.05
     assert glsnet_tf.detect(photos / "00.png", model="run")[0].score is not None
+
+
+QUICK = {"detector": "features", "generator": "tables"}
+
+
+def test_testing_a_finished_run_leaves_its_detector_alone(photos):
+    glsnet_tf.make_pairs(photos, "lsb", "pairs", count=5, grey=True, seed=0)
+    before = train(source="pairs", covers=photos, **QUICK)
+    assert before.config["result"]["tested_on"] == "generated"
+    Path("others").mkdir()
+    for path in sorted(photos.iterdir())[:6]:
+        Image.open(path).rotate(90).save(Path("others", path.name))
+    glsnet_tf.make_pairs("others", "lsb", "in-colour")
+    after = train(test="in-colour", resume=True)
+    assert after.config["calibration"] == before.config["calibration"]
+    assert after.read("features.npz") == before.read("features.npz")
+    result = after.config["result"]
+    assert (result["tested_on"], result["test_pairs"], "generated_auc" in result) == ("real", 6, False)
+    assert result["auc"] > 0.9  # Made grey, the pairs would have lost their parity.
+
+
+def test_a_test_never_holds_what_the_starting_run_learned_from(photos):
+    choices = {"embedder": "lsbm", "covers": photos, "detector": "srnet-lite", "generator": "tables"}
+    first = train("first", steps=1, **choices)
+    second = glsnet_tf.train("second", init="first", options=TrainingOptions(steps=1, seed=1), **choices)
+    tested = [{entry[0].path for entry in StoredSplit.load(run.folder).parts["test"]} for run in (first, second)]
+    assert tested[1] < tested[0]
+
+
+def test_folders_of_different_tools_are_each_imitated(photos):
+    for name in ("lsb:1", "hill:1"):
+        glsnet_tf.make_pairs(photos, name, name[:3], count=5, seed=0)
+    run = train(source=["lsb", "hil"], pairs=4, covers=photos, **QUICK)
+    methods = run.config["result"]["found"]["method"].split(" / ")
+    assert sorted(methods) == ["HILL fits", "of the kind of LSB replacement"]
+    assert glsnet_tf.detect(photos / "00.png", model="run")[0].score is not None
+
+
+def test_a_spare_pair_stands_in_for_an_unreadable_one(photos):
+    glsnet_tf.make_pairs(photos, "lsb", "pairs", count=6, seed=0)
+    for path in sorted(Path("pairs/stego").iterdir())[:3]:
+        path.write_bytes(path.read_bytes()[:200])
+    assert train(source="pairs", pairs=3, covers=photos, **QUICK).config["result"]["real_pairs"] == 3
+
+
+def test_choices_that_cannot_work_on_jpegs_are_refused_before_training(photos):
+    with pytest.raises(StegoError, match="paper's generator changes pixels"):
+        train(embedder="uerd:0.4", covers=photos, preset="paper")
+    glsnet_tf.make_pairs(photos, "lsb", "lossless", count=3, seed=0)
+    with pytest.raises(StegoError, match="Test on JPEG pairs"):
+        train(embedder="uerd:0.4", covers=photos, test="lossless")
+    assert not Path("run").exists()

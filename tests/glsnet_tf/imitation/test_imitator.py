@@ -9,7 +9,7 @@ from glsnet_tf.embedders import make_embedder, works_on_jpeg
 from glsnet_tf.embedders.invented import invent
 from glsnet_tf.imitation import bank
 from glsnet_tf.imitation.description import describe
-from glsnet_tf.imitation.imitator import Imitator, Prospect, fit_imitator, with_couplings
+from glsnet_tf.imitation.imitator import Forecast, Imitator, fit_imitator, with_couplings
 from glsnet_tf.inputs.samples import Pair, Samples, windows
 from pipelines.io import jpeg
 
@@ -31,7 +31,7 @@ def imitated(pairs):
     imitator, pieces = fit_imitator(pairs[:-1])
     imitator = with_couplings(imitator, pieces)
     cover = pairs[-1].cover
-    changes = Pair(cover, Prospect(imitator, cover).stego(np.random.default_rng(1))).changes
+    changes = Pair(cover, Forecast(imitator, cover).stego(np.random.default_rng(1))).changes
     return imitator, describe(imitator, pieces), changes
 
 
@@ -78,11 +78,11 @@ def test_changes_depend_on_the_value(covers):
 def test_without_its_own_map_a_tool_is_mixed_from_the_others(covers, monkeypatch):
     embed = make_embedder("hill:0.4")
     pairs = pairs_of(embed, covers)
-    true = Prospect(imitated(pairs)[0], pairs[-1].cover).chances
+    true = Forecast(imitated(pairs)[0], pairs[-1].cover).chances
     monkeypatch.delitem(bank.PIXEL_COSTS, "HILL")
     imitator, words, _ = imitated(pairs)
     assert "none fits" in words["method"]
-    assert np.corrcoef(true.ravel(), Prospect(imitator, pairs[-1].cover).chances.ravel())[0, 1] > 0.85
+    assert np.corrcoef(true.ravel(), Forecast(imitator, pairs[-1].cover).chances.ravel())[0, 1] > 0.85
 
 
 @pytest.mark.parametrize(("edge", "quarters"), [("top", 0), ("left", 1), ("bottom", 2), ("right", 3)])
@@ -102,7 +102,7 @@ def test_a_tool_that_fills_from_an_edge_stops_where_its_message_ends(covers, edg
     pieces = [large.cut(window) for window in windows(large.values, 400)]
     reached = [piece for piece in pieces if imitator.reaches(piece)]
     assert len(reached) == 3
-    assert sum(Prospect(imitator, piece).chances.sum() for piece in reached) == pytest.approx(2500, rel=0.1)
+    assert sum(Forecast(imitator, piece).chances.sum() for piece in reached) == pytest.approx(2500, rel=0.1)
 
 
 def test_a_tool_that_keeps_to_one_channel_and_a_lattice(covers):
@@ -140,8 +140,8 @@ def test_messages_of_many_lengths_give_stegos_of_as_many(covers):
     pairs = pairs_of(
         lambda cover, random: overwriting(cover, random.random(cover.shape) < next(shares), random), covers
     )
-    prospect, random = Prospect(imitated(pairs)[0], pairs[-1].cover), np.random.default_rng(0)
-    rates = [np.mean(prospect.stego(random).values != pairs[-1].cover.values) for _ in range(30)]
+    forecast, random = Forecast(imitated(pairs)[0], pairs[-1].cover), np.random.default_rng(0)
+    rates = [np.mean(forecast.stego(random).values != pairs[-1].cover.values) for _ in range(30)]
     assert [min(rates), max(rates)] == pytest.approx([0.025, 0.4], rel=0.15)
 
 
@@ -151,9 +151,9 @@ def test_a_stored_model_is_the_same_and_copes_with_a_blank_image(covers, spec):
     pairs = pairs_of(make_embedder(spec), covers[:2], as_jpeg=as_jpeg)
     imitator = imitated(pairs)[0]
     stored = Imitator.from_dict(json.loads(json.dumps(imitator.to_dict())), None)
-    assert np.array_equal(*(Prospect(model, pairs[-1].cover).chances for model in (imitator, stored)))
+    assert np.array_equal(*(Forecast(model, pairs[-1].cover).chances for model in (imitator, stored)))
     blank = np.full((64, 64, 1), 255, np.uint8)
-    chances = Prospect(stored, Samples.of(jpeg.compress(blank, 90) if as_jpeg else blank)).chances
+    chances = Forecast(stored, Samples.of(jpeg.compress(blank, 90) if as_jpeg else blank)).chances
     assert ((chances >= 0) & (chances <= 1)).all()
 
 

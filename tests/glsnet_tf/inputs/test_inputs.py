@@ -58,7 +58,7 @@ def test_a_tool_that_compresses_is_compared_with_its_compressed_cover(small, nam
     clean = jpeg.compress(np.asarray(Image.open(name)), 80)
     hidden = make_embedder("nsf5:0.2")(clean, np.random.default_rng(0))
     jpeg.save(hidden, "stego.jpg")
-    domain = domain_of([(Path(name), Path("stego.jpg"))], pixels_only=False)
+    domain = domain_of([(Path(name), Path("stego.jpg"))])
     assert domain == Domain(1, [80], compresses=True)
     changes = domain.pair(Path(name), Path("stego.jpg")).changes[..., 0]
     assert np.array_equal(changes, hidden.luma.coefficients - clean.luma.coefficients)
@@ -72,11 +72,11 @@ def test_pairs_that_cannot_be_learned_name_the_cause(small):
     picture.save("chroma.jpg", subsampling=2)
     picture.save("own-table.jpg", qtables=[[7] * 64] * 2)
     with pytest.raises(StegoError, match="Some of the stegos are JPEGs"):
-        domain_of([(Path("a.png"), Path("a.png")), (Path("a.jpg"), Path("a.jpg"))], pixels_only=False)
+        domain_of([(Path("a.png"), Path("a.png")), (Path("a.jpg"), Path("a.jpg"))])
     with pytest.raises(StegoError, match="Only changes to luma"):
         Domain(1, [75]).pair(Path("a.jpg"), Path("chroma.jpg"))
     with pytest.raises(StegoError, match="table of the tool's own"):
-        domain_of([(Path("a.png"), Path("own-table.jpg"))], pixels_only=False)
+        domain_of([(Path("a.png"), Path("own-table.jpg"))])
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from glsnet_tf.fewshot.generating import lesson
+from glsnet_tf.fewshot.generating import training_planes
 from glsnet_tf.fewshot.losses import CorrectorTrainer, DetectorTrainer, RegressorTrainer
 from glsnet_tf.fewshot.recipes import make_recipe
 from glsnet_tf.imitation.imitator import fit_imitator
@@ -113,7 +113,7 @@ def test_every_corrector_learns(photo, generator):
     pair = Pair(*map(Samples.of, np.dsplit(pairs_batch(photo, 3)[0], 2)))
     imitator = fit_imitator([pair])[0]
     trainer = CorrectorTrainer(recipe(generator=generator, channels=3), imitator.steps, 0)
-    losses = [float(trainer.train_step(lesson(imitator, pair)[None])["loss"]) for _ in range(6)]
+    losses = [float(trainer.train_step(training_planes(imitator, pair)[None])["loss"]) for _ in range(6)]
     assert losses[-1] < losses[0]
 
 

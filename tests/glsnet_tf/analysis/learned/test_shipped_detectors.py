@@ -94,7 +94,7 @@ def test_film_scans_are_not_flagged(shared_data):
     assert [judged(file).findings for file in shared_data.glob("cases/clean-film-*.png")] == [(), (), ()]
 
 
-def test_what_cannot_be_judged_is_said(photo):
+def test_what_cannot_be_judged_is_corrections(photo):
     Image.fromarray(photo).save("lossy.avif", quality=80)
     small, lossy = (" ".join(verdict.unchecked) for verdict in detect([photo[:60], "lossy.avif"]))
     assert ("at least 64×64" in small, "no lossy format but JPEG" in lossy) == (True, True)

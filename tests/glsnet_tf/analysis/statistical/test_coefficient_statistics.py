@@ -70,5 +70,5 @@ def test_made_up_jpegs_are_not_flagged(name, shape):
     assert findings(saved(hard_covers(*shape)[name], 85)) == []
 
 
-def test_a_blank_jpeg_is_said_to_be_unchecked():
+def test_a_blank_jpeg_is_corrections_to_be_unchecked():
     assert len([note for outcome in outcomes(saved(hard_covers()["white"], 85)) for note in outcome.unchecked]) == 3

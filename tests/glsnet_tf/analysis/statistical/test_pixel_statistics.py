@@ -84,7 +84,7 @@ def test_a_very_narrow_image_is_surveyed(shape, random):
     assert found(low_bits, overwritten(np.full(shape, 200, np.uint8), random))[0].place == "the whole image"
 
 
-def test_noise_is_said_to_hide_replacement():
+def test_noise_is_corrections_to_hide_replacement():
     (note,) = low_bits.check(Suspect(hard_covers()["noise"])).unchecked
     assert "too noisy" in note
 
