@@ -11,6 +11,7 @@ from hypothesis import settings
 from PIL import Image
 
 from pipelines.data.samples import sample_photo
+from pipelines.terminal import notices
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,6 +23,7 @@ STEGO = [sys.executable, "-m", "cli"]
 def isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, with no password, no data sets, and the same salts every time."""
     monkeypatch.setattr("ganash_tf.carriers.pixels.codec.os", SimpleNamespace(urandom=np.random.default_rng(0).bytes))
+    notices.setLevel("NOTSET")  # Importing a benchmark silences them.
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STEGO_PASSWORD", raising=False)
     monkeypatch.setenv("STEGO_DATA", str(tmp_path / ".cache"))

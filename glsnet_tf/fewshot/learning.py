@@ -85,7 +85,7 @@ def learn(
     recipe = replace(recipe, reach=max(tool.imitator.steps.reach for tool in generator.tools))
     if generator.others and not job.stored:
         notices.info("The folders hold different tools. Each is imitated by tables, and the detector gets no map.")
-        recipe = replace(recipe, mapped=False)
+        recipe = replace(recipe, mapped=False, several_tools=True)
     recipe, start = _starting_weights(job.kind.name, recipe, init)
     job.begin(recipe, stored)
     generator = generating.with_network(job, recipe, generator)

@@ -34,6 +34,7 @@ class Recipe:
     channels: int = 1
     qualities: Sequence[int] = ()
     compresses: bool = False
+    several_tools: bool = False  # No one map suits them all, so the detector's is flat.
     reach: int = 1  # The largest change that a generator can make.
     rates: Sequence[float] = ()  # Version 1 stored each pair's share of changes. Nothing reads it.
 
@@ -41,6 +42,8 @@ class Recipe:
         check_choice("generator", self.generator, GENERATORS)
         check_choice("detector", self.detector, DETECTORS)
         check_ranges(self, channels=(1, 3), reach=(1, LARGEST_REACH), crop=(GENERATOR_GRID, TILE), batch_size=(1, 256))
+        if self.detector == "srnet-lite" and not (self.mapped or self.texture or self.several_tools):
+            raise StegoError("srnet-lite needs a map.")
         if not all(quality in range(1, 101) for quality in self.qualities):
             raise StegoError("JPEG qualities must be from 1 to 100.")
 
