@@ -28,6 +28,7 @@ STARTS = Path(__file__).parents[1] / "models"
 # Of a budget in minutes. What follows learning is fitting and testing.
 _EXAMPLES_SHARE, _LEARNING_SHARE = 0.2, 0.88
 _EXAMPLES_PER_STEP = 3
+_LONG_STEPS, _LONG_SECONDS = 10_000, 600
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,15 @@ def learn(
         notices.info("The folders hold different tools. Each is imitated by tables, and the detector gets no map.")
         recipe = replace(recipe, mapped=False, several_tools=True)
     recipe, start = _starting_weights(job.kind.name, recipe, init)
+    steps, budget = job.training["steps"], 60 * (job.training["minutes"] or math.inf)
+    # Four turns make judging slower, which only a long run can afford. A JPEG's coefficients cannot be turned.
+    is_long = (steps or math.inf) >= _LONG_STEPS and budget >= _LONG_SECONDS
+    recipe = replace(recipe, turns=4 if is_long and recipe.design == "pixels" else 1)
     job.begin(recipe, stored)
     generator = generating.with_network(job, recipe, generator)
     replicas.on_chief(lambda: job.run.save(IMITATOR, json.dumps(generator.imitator.to_dict()).encode()))
 
-    synthesiser, steps = Synthesiser(recipe, generator), job.training["steps"]
-    budget = 60 * (job.training["minutes"] or math.inf)
+    synthesiser = Synthesiser(recipe, generator)
     examples = store_examples(
         synthesiser,
         split.real + split.pool,

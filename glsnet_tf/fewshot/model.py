@@ -102,7 +102,11 @@ class Detector:
         return _mean(map_on_all_cores(on_piece, places))[1]
 
     def network_outputs(self, tile: Pixels) -> Floats:
-        return self._network(tile[None, ..., : self.recipe.network_planes])[0].astype(np.float64)
+        planes = tile[..., : self.recipe.network_planes]
+        ways = [planes, planes[::-1, ::-1].swapaxes(0, 1), planes[::-1], np.rot90(planes)][: self.recipe.turns]
+        # Those of one shape follow each other, as a change of shape costs the interpreter time.
+        ways.sort(key=lambda way: way.shape)
+        return np.mean([self._network(way[None])[0] for way in ways], axis=0, dtype=np.float64)
 
     def _on_tile(self, tile: Pixels) -> dict[str, Floats]:
         found = {"network": self.network_outputs(tile)} if self.recipe.design else {}

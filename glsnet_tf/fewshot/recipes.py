@@ -28,6 +28,7 @@ class Recipe:
     features: bool = False  # Whether hand-made features have a say.
     mapped: bool = False  # Whether the detector is shown the generator's map.
     texture: bool = False  # Whether it is shown version 1's texture map instead.
+    turns: int = 1  # How many ways up the network sees each tile. Its outputs are averaged.
     # The share of clean images that the threshold lets through; None for best accuracy.
     false_alarms: float | None = None
     # These follow from the real pairs.
@@ -42,6 +43,7 @@ class Recipe:
         check_choice("generator", self.generator, GENERATORS)
         check_choice("detector", self.detector, DETECTORS)
         check_ranges(self, channels=(1, 3), reach=(1, LARGEST_REACH), crop=(GENERATOR_GRID, TILE), batch_size=(1, 256))
+        check_ranges(self, turns=(1, 4))
         if self.detector == "srnet-lite" and not (self.mapped or self.texture or self.several_tools):
             raise StegoError("srnet-lite needs a map.")
         if not all(quality in range(1, 101) for quality in self.qualities):

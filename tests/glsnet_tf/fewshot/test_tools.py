@@ -14,6 +14,8 @@ import glsnet_tf
 from ganash_tf import StegoError, TrainingOptions
 from glsnet_tf.fewshot import recipes
 from glsnet_tf.fewshot.learning import STARTS
+from glsnet_tf.fewshot.model import Detector
+from pipelines.runs.inference import Network
 from pipelines.runs.run_folder import WEIGHTS, Run
 from pipelines.runs.stored_split import StoredSplit
 
@@ -80,6 +82,16 @@ def test_the_generators_network_is_kept_where_the_tables_cannot_do(photos):
     before = glsnet_tf.detect(photos / "00.png", model="run")
     shutil.rmtree("run/generator")
     assert glsnet_tf.detect(photos / "00.png", model="run") == before
+
+
+def test_a_long_run_judges_each_tile_in_four_turns(photos, monkeypatch):
+    monkeypatch.setattr("glsnet_tf.fewshot.learning._LONG_STEPS", 1)
+    run = train(embedder="lsbm", covers=photos, detector="srnet-lite", generator="tables", steps=1)
+    tile, network = np.random.default_rng(0).integers(256, size=(40, 56, 4), dtype=np.uint8), Network(run, "detector")
+    ways = tile, tile[::-1], np.rot90(tile), np.rot90(tile)[:, ::-1]
+    expected = np.mean([network(way[None])[0] for way in ways], axis=0)
+    assert Detector(run).network_outputs(tile) == pytest.approx(expected, abs=1e-4)
+    assert not np.allclose(expected, network(tile[None])[0], atol=1e-3)
 
 
 def test_a_network_starts_from_the_shipped_start_or_from_init(photos):
