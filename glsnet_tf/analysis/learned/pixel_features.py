@@ -59,9 +59,11 @@ def _variances(channels: NDArray[np.int16]) -> NDArray[Any]:
     patches = np.ascontiguousarray(windows.transpose(0, 3, 4, 1, 2), np.float32).reshape(len(channels), side**2, -1)
     patches = (patches - patches.mean(axis=1, keepdims=True)).reshape(-1, patches.shape[2])
     weights = 1 / (np.einsum("sp,sp->p", patches, patches) / len(patches) + 6)
-    covariance = (patches * (weights / weights.sum())) @ patches.T
+    # In float32, the smallest variances would depend on how many threads share the sum.
+    scaled = np.multiply(patches, np.sqrt(weights / weights.sum()), dtype=np.float64)
+    covariance = scaled @ scaled.T
     # Taking out each channel's mean has left one variance of zero for it.
-    return np.log(np.linalg.eigvalsh(covariance)[len(channels) :].clip(0) + _FLOOR)
+    return np.log(np.linalg.eigvalsh(covariance)[len(channels) :].clip(0) + _FLOOR).astype(np.float32)
 
 
 def _spectrum(channels: NDArray[np.int16]) -> NDArray[Any]:

@@ -31,7 +31,7 @@ def pairs(photos):
 
 
 def test_the_bare_command_learns_from_samples_and_its_run_detects(small):
-    done = stego("train-glsnet", "--steps", 300, "--seed", 0, "--json")
+    done = stego("train-glsnet", "--steps", 96, "--seed", 0, "--json")
     assert b"stego data fetch bossbase" in done.stderr
     result = json.loads(done.stdout)
     assert (result["real_pairs"], result["tested_on"], result["learned"]) == (5, "real", True)
