@@ -1,4 +1,4 @@
-"""Milliseconds per training step of each default model: plain, with XLA, in mixed precision, and eight steps fused."""
+"""Milliseconds per training step of each default hider: plain, with XLA, in mixed precision, and eight steps fused."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,13 +17,10 @@ def builders() -> dict[str, Callable[[], Any]]:
     from ganash_tf.baluja import recipes as baluja_recipes
     from ganash_tf.baluja.losses import LevelTrainer
     from ganash_tf.gan import recipes, train
-    from glsnet_tf.fewshot.losses import DetectorTrainer
-    from glsnet_tf.fewshot.recipes import make_recipe
 
     return {
         "GANash": lambda: train.build_trainer(recipes.make_recipe(), 0),
         "Baluja-Net": lambda: LevelTrainer(baluja_recipes.make_recipe(), 0),
-        "`srnet-lite`": lambda: DetectorTrainer(make_recipe(on_gpu=False), 0),
     }
 
 
@@ -47,8 +44,7 @@ def step_time(trainer: Any, *, xla: bool, fused: int = 1) -> str:
     import tensorflow as tf
 
     recipe = trainer.recipe
-    channels = 2 * recipe.planes if hasattr(trainer, "detector") else recipe.channels
-    batch = np.resize(sample_photo(), (recipe.batch_size, recipe.crop, recipe.crop, channels))
+    batch = np.resize(sample_photo(), (recipe.batch_size, recipe.crop, recipe.crop, recipe.channels))
 
     def steps(batch: Any) -> Any:
         tf.while_loop(lambda done: done < fused - 1, lambda done: (trainer.train_step(batch), [done + 1])[1], [0])
