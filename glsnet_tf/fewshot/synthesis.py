@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,8 @@ _MOST_BYTES = 3 * 2**30
 _MOST_ROUNDS = 8  # Of stegos for each cover: more teach little.
 _MOST_TILES_PER_PIECE = 6
 _CROPS_PER_VISIT = 12
+# An example's file begins with this. NumPy's own header needs Python's parser, which can fail in threads on 3.11.
+_SHAPE = struct.Struct("3I")
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,9 @@ def store_examples(
             made = []
         if not made:
             spent.add(case)
-        paths = [folder / f"{number}-{index}.npy" for index in range(len(made))]
+        paths = [folder / f"{number}-{index}" for index in range(len(made))]
         for path, example in zip(paths, made, strict=True):
-            np.save(path, example)
+            path.write_bytes(_SHAPE.pack(*example.shape) + example.tobytes())
         return paths
 
     files: list[Path] = []
@@ -124,9 +127,14 @@ def store_examples(
     return files[: max(count, FEWEST_EXAMPLES)]  # So that the number of cores changes nothing.
 
 
+def _read_example(path: Path) -> Pixels:
+    content = bytearray(path.read_bytes())
+    return np.frombuffer(content, np.uint8, offset=_SHAPE.size).reshape(_SHAPE.unpack_from(content))
+
+
 def load_example(path: Path) -> list[Pixels]:
     """The cover's view and the stego's."""
-    return np.dsplit(np.load(path), 2)
+    return np.dsplit(_read_example(path), 2)
 
 
 def features_of(examples: Sequence[Path], recipe: Recipe, stop: threading.Event) -> Floats:
@@ -152,6 +160,6 @@ class ExampleCropper(Cropper):
         self._jpeg = bool(recipe.qualities)
 
     def crops(self, index: int, seed: int) -> Pixels:
-        pair = at_least(np.load(self.files[index]), self.size)
+        pair = at_least(_read_example(self.files[index]), self.size)
         count = min(pair.shape[0] * pair.shape[1] // self.size**2, _CROPS_PER_VISIT)
         return crops_of_pair(pair, self.size, count, np.random.default_rng(seed), jpeg=self._jpeg)
