@@ -18,6 +18,7 @@ from benchmarks import security
 from benchmarks.tools import one_pass, square, table
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.coding.symbols import Symbols
+from ganash_tf.envelope.frame import Message
 from ganash_tf.gan.model import MODELS, Model
 from pipelines.data.datasets import all_image_files
 from pipelines.io import images
@@ -72,12 +73,12 @@ def measure(model: Model | Lsb, cover: Pixels, random: np.random.Generator) -> l
     reading = timed(model.read_image, stego)[1]
     net, times = model.depth * (wrong == 0), [both - reading, reading]
     if isinstance(model, Model):
-        message = random.bytes(codec.capacity(model, Picture(cover)))
+        message = Message(random.bytes(codec.capacity(model, Picture(cover))))
         try:
             picture, writing = timed(codec.embed, model, Picture(cover), message, None)
             found, reading = timed(codec.extract, model, picture, None)
             stego, times = picture.pixels, [writing, reading]
-            net = 8 * len(message) * (found == message) / cover[..., 0].size
+            net = 8 * len(message.content) * (found == message) / cover[..., 0].size
         except ganash_tf.StegoError:
             net = 0
     difference = metrics.difference(cover, stego)

@@ -13,5 +13,5 @@ def holds_picture(image: InputImage) -> bool:
 
 def holds_message(image: InputImage, password: bytes | None = None, model: StrPath | None = None) -> bool:
     """Whether it holds a message under this password, for the shipped models or for `model`."""
-    carriers = all_carriers() + ([] if model is None else all_carriers(model))
+    carriers = [*all_carriers(), *([] if model is None else all_carriers(model))]
     return any(carrier.holds_message(image, password) for carrier in carriers)

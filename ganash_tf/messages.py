@@ -5,6 +5,7 @@ import functools
 from ganash_tf.carriers import all_carriers, carrier_for
 from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.contents import holds_message, holds_picture
+from ganash_tf.envelope.frame import Message
 from ganash_tf.envelope.keys import password_bytes
 from pipelines.errors import NoMessageError, StegoError, check_paths, wrong_type
 from pipelines.io.files import StrPath, check_output, write_bytes
@@ -31,7 +32,7 @@ def encode(
     carrier, cover = carrier_for(output, model), InputImage(image)
     if output is not None:
         check_output(output, force=force, inputs=(image,))
-    stego = carrier.embed(cover, content, secret)
+    stego = carrier.embed(cover, Message(content), secret)
     # Looking for an earlier message under the password costs an Argon2id call, and making the file uses only one core.
     wait_for_warnings = start_beside(functools.partial(_warnings, cover, secret, model))
     del cover  # Writing a large image needs the memory.
@@ -39,7 +40,7 @@ def encode(
     warnings = wait_for_warnings()
     if output is not None:
         write_bytes(output, file_content, replace=force)
-    for warning in warnings:
+    for warning in (*stego.notes, *warnings):
         notices.warning("%s", warning)
     return stego.to_array()
 
@@ -63,8 +64,8 @@ def decode(
     for carrier in all_carriers(model):
         if (message := carrier.extract(stego, secret)) is not None:
             if output is not None:
-                write_bytes(output, message, private=True, replace=force)
-            return message
+                write_bytes(output, message.content, private=True, replace=force)
+            return message.content
     raise NoMessageError(_why_no_message(stego, secret, model))
 
 

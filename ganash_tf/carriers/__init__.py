@@ -1,24 +1,47 @@
 """The ways in which an image can carry a message. Each follows `protocol.Carrier`, and is listed here."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from ganash_tf.carriers.pixels.carrier import PixelCarrier
 from ganash_tf.carriers.protocol import Carrier
 from pipelines.io.files import StrPath
 from pipelines.io.images import not_png
 
 
-def all_carriers(model: StrPath | None = None) -> list[Carrier]:
-    """In the order in which `decode` tries them. `model` is a user's run, in place of the shipped models."""
-    return [PixelCarrier(model)]
+@dataclass(frozen=True)
+class Options:
+    """What the user chose. Each carrier takes the part that concerns it."""
+
+    run: StrPath | None = None  # A trained run, in place of the shipped models.
+    suffix: str = ".png"  # Of the output, in lower case. An array counts as a PNG.
+    keep_metadata: bool = False
+
+
+# Each carrier is imported only when it is made, so that a command pays for none that it does not reach.
+
+
+def _png(options: Options) -> Carrier:
+    from ganash_tf.carriers.pixels.carrier import PixelCarrier
+
+    return PixelCarrier(options.run)
+
+
+# In the order in which `decode` tries them: the cheapest first.
+CARRIERS: dict[str, Callable[[Options], Carrier]] = {
+    "png": _png,
+}
+
+
+def all_carriers(model: StrPath | None = None) -> Iterator[Carrier]:
+    """Each carrier in turn. `model` is a user's run, in place of the shipped models."""
+    return (make(Options(model)) for make in CARRIERS.values())
 
 
 def carrier_for(output: StrPath | None, model: StrPath | None = None) -> Carrier:
-    """The carrier that an output's suffix asks for. An array, which has no output, gets the first."""
-    carriers = all_carriers(model)
-    if output is None:
-        return carriers[0]
-    for carrier in carriers:
-        if Path(output).suffix.lower() in carrier.suffixes:
+    """The carrier that an output's suffix asks for. An array, which has no output, counts as a PNG."""
+    suffix = ".png" if output is None else Path(output).suffix.lower()
+    for make in CARRIERS.values():
+        if suffix in (carrier := make(Options(model, suffix))).suffixes:
             return carrier
-    raise not_png(output)
+    raise not_png(output or "")

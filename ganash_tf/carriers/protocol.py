@@ -1,9 +1,14 @@
 """What `encode`, `decode` and `capacity` need from any carrier."""
 
+import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
 
+from ganash_tf.envelope.frame import Message
 from pipelines.io import images
+from pipelines.io.files import StrPath
+from pipelines.io.formats import SIGNATURE_BYTES, identify, reading
 from pipelines.io.images import ImageSource, Picture, Pixels
 
 
@@ -12,10 +17,32 @@ class InputImage:
 
     def __init__(self, source: ImageSource) -> None:
         self.source = source
+        self.name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "the image"
+
+    @cached_property
+    def _file(self) -> tuple[str | None, StrPath | bytes | None]:
+        """The file's format, and its path or, for a pipe, which can be read only once, its content."""
+        if not isinstance(self.source, str | os.PathLike):
+            return None, None
+        with reading.naming_failures(self.name), open(self.source, "rb") as file:
+            kind = identify(start := file.read(SIGNATURE_BYTES))
+            return kind, self.source if file.seekable() else start + (file.read() if kind else b"")
+
+    @property
+    def format(self) -> str | None:
+        """Such as "JPEG", "HEIF" or "PNG", from the file's first bytes. None for an array."""
+        return self._file[0]
+
+    @property
+    def jpeg_source(self) -> StrPath | bytes | None:
+        """What to give to `jpeg.read`, or None if the image is not a JPEG file."""
+        return self._file[1] if self.format == "JPEG" else None
 
     @cached_property
     def stored(self) -> Picture:
         """The pixels in the file's own order."""
+        if isinstance(content := self._file[1], bytes):
+            return images.from_bytes(content, self.name, upright=False)
         return images.load(self.source, upright=False)
 
     @cached_property
@@ -34,7 +61,12 @@ class InputImage:
 class Stego(Protocol):
     """An image that has been read back and found to hold its message."""
 
-    def to_array(self) -> Pixels: ...
+    @property
+    def notes(self) -> Sequence[str]:
+        """Lines for the user, such as what a robust mark survived."""
+
+    def to_array(self) -> Pixels:
+        """Its pixels as a viewer shows them. With a PNG's options, `extract` finds the message in them."""
 
     def to_file(self) -> bytes | memoryview:
         """The content of its file, checked to open again."""
@@ -48,10 +80,13 @@ class Carrier(Protocol):
     def capacity(self, cover: InputImage) -> int:
         """The most bytes that always fit."""
 
-    def embed(self, cover: InputImage, message: bytes, password: bytes | None) -> Stego:
+    def discreet_capacity(self, cover: InputImage) -> int:
+        """The most bytes that are hard to detect in this cover; 0 if it can hide nothing."""
+
+    def embed(self, cover: InputImage, message: Message, password: bytes | None) -> Stego:
         """Raises `TooLongError` if the message does not fit."""
 
-    def extract(self, stego: InputImage, password: bytes | None) -> bytes | None:
+    def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
         """The exact message, or None if this carrier finds none under this password."""
 
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:

@@ -11,10 +11,11 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from ganash_tf.envelope import parity
 from ganash_tf.envelope.keys import Keys
-from pipelines.errors import StegoError, needs_upgrade
+from pipelines.errors import StegoError, TooLongError, needs_upgrade
 
 MAX_MESSAGE_BYTES = 256 * 2**20
-STORED, DEFLATED = 0, 1
+STORED, DEFLATED, BUNDLED = 0, 1, 2  # A packing is a sum of these.
+PACKINGS = range(4)
 
 _FIELDS = struct.Struct(">6BI")
 _HEADER_TAG_BYTES = 6
@@ -28,10 +29,16 @@ HEADER_BYTES = parity.protected_size(_FIELDS.size + _HEADER_TAG_BYTES)
 
 
 @dataclass(frozen=True)
+class Message:
+    content: bytes
+    bundled: bool = False  # The content is a bundle of named files.
+
+
+@dataclass(frozen=True)
 class Header:
     model: int
     group: int  # Pixels per symbol of the body.
-    compression: int
+    packing: int
     length: int  # Of the payload, which is the message as stored.
 
     def pack(self) -> bytes:
@@ -41,7 +48,7 @@ class Header:
             _GROUP_SUM_CODING,
             self.group,
             parity.PARITY_BYTES,
-            self.compression,
+            self.packing,
             self.length,
         )
 
@@ -59,20 +66,38 @@ def payload_room(size: int) -> int:
     return parity.room_in(size) - _BODY_TAG_BYTES
 
 
-def compress(message: bytes, room: int) -> tuple[int, bytes]:
-    """The shorter of the message and its DEFLATE form. Gives up early on one that cannot shrink to `room`."""
+def compress(message: Message, room: int) -> tuple[int, bytes]:
+    """The packing, and the shorter of the content and its DEFLATE form. Gives up early if that passes `room`."""
+    content, kind = message.content, BUNDLED * message.bundled
     compressor, payload = zlib.compressobj(wbits=-15), bytearray()
-    for start in range(0, len(message), _COMPRESSED_AT_ONCE):
+    for start in range(0, len(content), _COMPRESSED_AT_ONCE):
         if len(payload) > room:
-            return STORED, message
-        payload += compressor.compress(message[start : start + _COMPRESSED_AT_ONCE])
+            return kind, content
+        payload += compressor.compress(content[start : start + _COMPRESSED_AT_ONCE])
     payload += compressor.flush()
-    return (DEFLATED, bytes(payload)) if len(payload) < len(message) else (STORED, message)
+    return (kind | DEFLATED, bytes(payload)) if len(payload) < len(content) else (kind, content)
 
 
-def decompress(compression: int, payload: bytes) -> bytes:
-    if compression == STORED:
-        return payload
+def compress_to_fit(message: Message, room: int, cover_name: str) -> tuple[int, bytes]:
+    """As `compress`, but raises `TooLongError` unless the payload fits in `room` bytes."""
+    if len(message.content) > MAX_MESSAGE_BYTES:
+        raise over_limit()
+    packing, payload = compress(message, room)
+    if len(payload) > room:
+        needs = f"needs {len(payload)} bytes" + (" when compressed" if packing & DEFLATED else "")
+        raise TooLongError(f"The message {needs}, but {cover_name} holds {room}. Use a larger image.")
+    return packing, payload
+
+
+def over_limit() -> TooLongError:
+    return TooLongError(f"The message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB. Split it.")
+
+
+def decompress(packing: int, payload: bytes) -> Message:
+    return Message(_inflate(payload) if packing & DEFLATED else payload, bundled=bool(packing & BUNDLED))
+
+
+def _inflate(payload: bytes) -> bytes:
     # Counted first, so that a small payload that unpacks past the limit costs no memory.
     size = 0
     for piece in _inflated(payload):
@@ -108,10 +133,10 @@ def open_header(sealed: bytes, keys: Keys) -> Header | None:
     fields, tag = plain[: _FIELDS.size], plain[_FIELDS.size :]
     if not hmac.compare_digest(tag, _header_tag(fields, keys)):
         return None
-    model, _, _, group, _, compression, length = _FIELDS.unpack(fields)
-    header = Header(model, group, compression, length)
+    model, _, _, group, _, packing, length = _FIELDS.unpack(fields)
+    header = Header(model, group, packing, length)
     # Packing again shows any placement, coding or parity that this release does not write.
-    if header.pack() != fields or compression not in (STORED, DEFLATED) or not group:
+    if header.pack() != fields or packing not in PACKINGS or not group:
         raise needs_upgrade()
     return header
 

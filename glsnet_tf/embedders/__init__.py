@@ -13,7 +13,7 @@ from PIL import ImageOps
 from ganash_tf import pictures
 from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
 from ganash_tf.carriers.pixels import codec
-from ganash_tf.envelope import keys
+from ganash_tf.envelope import frame, keys
 from ganash_tf.gan.model import MODELS as GANASH_MODELS
 from glsnet_tf.embedders import jsteg, lsb
 from glsnet_tf.embedders.simulators import Simulator, hill, juniward, mipod, nsf5, suniward, uerd, wow
@@ -126,9 +126,8 @@ def _ganash(payload: float | None, run: StrPath | None) -> Embedder:
         picture = images.load(cover)
         model = models.writer(picture)
         size = codec.capacity(model, picture) if payload is None else _bytes_for(payload, cover)
-        stego = codec.embed(
-            model, picture, _random_bytes(size, cover, random), None, salt=random.bytes(keys.SALT_BYTES)
-        )
+        message = frame.Message(_random_bytes(size, cover, random))
+        stego = codec.embed(model, picture, message, None, salt=random.bytes(keys.SALT_BYTES))
         return stego.pixels.reshape(cover.shape)
 
     return embed

@@ -1,12 +1,13 @@
 """The pixel codec as a `Carrier`: it picks the model for an image, and writes PNGs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ganash_tf import channels
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.carriers.protocol import InputImage, Stego
+from ganash_tf.envelope.frame import Message
 from ganash_tf.gan.model import MODELS, Model
 from pipelines.errors import StegoError
 from pipelines.io import images
@@ -18,6 +19,7 @@ from pipelines.runs.catalogue import Selection
 @dataclass(frozen=True)
 class _PngStego:
     picture: Picture
+    notes: Sequence[str] = ()
 
     def to_array(self) -> Pixels:
         return self.picture.to_array()
@@ -39,11 +41,14 @@ class PixelCarrier:
     def capacity(self, cover: InputImage) -> int:
         return codec.capacity(*channels.writer_for(self._models, cover.stored))
 
-    def embed(self, cover: InputImage, message: bytes, password: bytes | None) -> Stego:
+    def discreet_capacity(self, cover: InputImage) -> int:
+        return 0  # No size of message has been shown to be hard to detect with this encoder.
+
+    def embed(self, cover: InputImage, message: Message, password: bytes | None) -> Stego:
         stego = codec.embed(*channels.writer_for(self._models, cover.upright), message, password)
         return _PngStego(channels.like(cover.upright, stego))
 
-    def extract(self, stego: InputImage, password: bytes | None) -> bytes | None:
+    def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
         # A resumed run's model may read the header of an earlier model's stego, and then fail on its body.
         errors = []
         for model, view in self._readers(stego):

@@ -10,7 +10,7 @@ from ganash_tf.coding import symbols
 from ganash_tf.envelope import frame, keys
 from ganash_tf.gan.model import Model
 from pipelines.data.keyed_order import PixelOrder, Positions, usable_pixels
-from pipelines.errors import StegoError, TooLongError, needs_upgrade
+from pipelines.errors import StegoError, needs_upgrade
 from pipelines.io.images import Picture, Pixels
 from pipelines.runs.catalogue import CUSTOM_ID
 
@@ -57,23 +57,18 @@ def capacity(model: Model, picture: Picture) -> int:
     return min(room, frame.MAX_MESSAGE_BYTES)
 
 
-def embed(model: Model, cover: Picture, message: bytes, password: bytes | None, salt: bytes | None = None) -> Picture:
+def embed(
+    model: Model, cover: Picture, message: frame.Message, password: bytes | None, salt: bytes | None = None
+) -> Picture:
     """Hide the message, read it back to check it, and return the stego picture.
 
     Pass a `salt` only for repeatable experiments: two messages with the same salt and password share a key stream,
     which breaks the encryption of both.
     """
-    room = capacity(model, cover)
-    if len(message) > frame.MAX_MESSAGE_BYTES:
-        raise TooLongError(f"The message is over the limit of {frame.MAX_MESSAGE_BYTES // 2**20} MiB. Split it.")
-    compression, payload = frame.compress(message, room)
-    if len(payload) > room:
-        needs = f"needs {len(payload)} bytes" + (" when compressed" if compression == frame.DEFLATED else "")
-        raise TooLongError(f"The message {needs}, but {cover.name} holds {room}. Use a larger image.")
-
+    packing, payload = frame.compress_to_fit(message, capacity(model, cover), cover.name)
     salt = salt or os.urandom(keys.SALT_BYTES)
     keys_for = functools.cache(functools.partial(keys.derive, password=password))
-    stego = replace(cover, pixels=_write(_Layout(model, cover), salt, keys_for(salt), compression, payload))
+    stego = replace(cover, pixels=_write(_Layout(model, cover), salt, keys_for(salt), packing, payload))
     try:
         recovered = _read(_Layout(model, stego), keys_for, strict=True)
     except StegoError:
@@ -85,7 +80,7 @@ def embed(model: Model, cover: Picture, message: bytes, password: bytes | None, 
     return stego
 
 
-def extract(model: Model, stego: Picture, password: bytes | None) -> bytes | None:
+def extract(model: Model, stego: Picture, password: bytes | None) -> frame.Message | None:
     """The exact message, or None if the picture holds none for this model and password."""
     return _read(_Layout(model, stego), functools.partial(keys.derive, password=password), strict=False)
 
@@ -99,10 +94,10 @@ def holds_message(model: Model, picture: Picture, password: bytes | None) -> boo
         return True
 
 
-def _write(layout: _Layout, salt: bytes, derived: keys.Keys, compression: int, payload: bytes) -> Pixels:
+def _write(layout: _Layout, salt: bytes, derived: keys.Keys, packing: int, payload: bytes) -> Pixels:
     model = layout.model
     group = min(layout.body_pixels // layout.count(frame.body_size(len(payload))), layout.largest_group)
-    header = frame.Header(model.id, group, compression, len(payload))
+    header = frame.Header(model.id, group, packing, len(payload))
     salt_groups = layout.salt_groups()
     order = PixelOrder(layout.picture, derived.placement, taken=salt_groups)
     parts = [changes.Part(salt_groups, symbols.from_bytes(salt, model.depth))]
@@ -114,7 +109,7 @@ def _write(layout: _Layout, salt: bytes, derived: keys.Keys, compression: int, p
     return changes.write(model, layout.picture.pixels, parts, seed=derived.placement)
 
 
-def _read(layout: _Layout, keys_for: Callable[[bytes], keys.Keys], *, strict: bool) -> bytes | None:
+def _read(layout: _Layout, keys_for: Callable[[bytes], keys.Keys], *, strict: bool) -> frame.Message | None:
     reader = _MessageReader(layout, strict=strict)
     opened = reader.open(keys_for)
     return None if opened is None else reader.message(*opened)
@@ -138,7 +133,7 @@ class _MessageReader:
         header = frame.open_header(self._bytes(layout.groups(order, frame.HEADER_BYTES, layout.lead_group)), derived)
         return None if header is None else (header, derived, order)
 
-    def message(self, header: frame.Header, derived: keys.Keys, order: PixelOrder) -> bytes:
+    def message(self, header: frame.Header, derived: keys.Keys, order: PixelOrder) -> frame.Message:
         # A user's run has no id of its own, and its decoder may read the same symbols as a shipped one.
         if header.model != self._model.id and CUSTOM_ID not in (header.model, self._model.id):
             raise needs_upgrade()
@@ -146,7 +141,7 @@ class _MessageReader:
         if self._layout.count(size) * header.group > self._layout.body_pixels:
             raise frame.damaged()
         payload = frame.open_body(self._bytes(self._layout.groups(order, size, header.group)), header, derived)
-        return frame.decompress(header.compression, payload)
+        return frame.decompress(header.packing, payload)
 
     def _bytes(self, groups: Positions) -> bytes:
         return symbols.to_bytes(self._symbols.read(groups), self._model.depth)

@@ -37,6 +37,7 @@ def _messages(image: InputImage) -> Iterator[Finding]:
             yield Finding("stego-message", "certain", text)
         else:
             if message is not None:
-                what = payloads.describe(message) if message else "empty"
+                content = message.content
+                what = payloads.describe(content) if content else "empty"
                 text = f"It holds a message from `stego encode` without a password: {what}."
-                yield Finding("stego-message", "certain", text, size=len(message), content=message)
+                yield Finding("stego-message", "certain", text, size=len(content), content=content)

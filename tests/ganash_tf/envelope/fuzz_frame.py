@@ -40,8 +40,8 @@ def parse(data):
 
     with contextlib.suppress(StegoError):
         message = codec.extract(model, picture, None)
-        assert message is None or message == frame.decompress(header.compression, payload)
-        return message
+        assert message is None or message == frame.decompress(header.packing, payload)
+        return message and message.content
 
 
 if __name__ == "__main__":

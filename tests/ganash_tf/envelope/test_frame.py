@@ -103,14 +103,20 @@ def test_body_is_bound_to_its_header():
 
 
 def test_compression_is_used_only_when_it_helps():
-    assert frame.compress(b"a" * 100, 1000)[0] == frame.DEFLATED
+    assert frame.compress(frame.Message(b"a" * 100), 1000)[0] == frame.DEFLATED
     noise = os.urandom(100)
-    assert frame.compress(noise, 1000) == (frame.STORED, noise)
+    assert frame.compress(frame.Message(noise), 1000) == (frame.STORED, noise)
+
+
+@given(st.binary(max_size=40) | st.just(bytes(99)), st.booleans())
+def test_the_packing_says_whether_files_are_bundled(content, bundled):
+    message = frame.Message(content, bundled)
+    assert frame.decompress(*frame.compress(message, 1000)) == message
 
 
 def test_decompression_stops_at_the_limit(monkeypatch):
     monkeypatch.setattr(frame, "MAX_MESSAGE_BYTES", 1000)
-    assert frame.decompress(frame.DEFLATED, zlib.compress(bytes(1000), wbits=-15)) == bytes(1000)
+    assert frame.decompress(frame.DEFLATED, zlib.compress(bytes(1000), wbits=-15)).content == bytes(1000)
     with pytest.raises(StegoError, match="limit"):
         frame.decompress(frame.DEFLATED, zlib.compress(bytes(1001), wbits=-15))
 
