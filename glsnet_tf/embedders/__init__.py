@@ -15,8 +15,8 @@ from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.envelope import frame, keys
 from ganash_tf.gan.model import MODELS as GANASH_MODELS
-from glsnet_tf.embedders import jsteg, lsb
-from glsnet_tf.embedders.simulators import Simulator, hill, juniward, mipod, nsf5, suniward, uerd, wow
+from glsnet_tf.embedders import clustered, jsteg, lsb
+from glsnet_tf.embedders.simulators import hill, juniward, mipod, nsf5, suniward, uerd, wow
 from pipelines.data.samples import sample_photo
 from pipelines.errors import StegoError
 from pipelines.io import images
@@ -25,20 +25,21 @@ from pipelines.io.images import ImageSource, Pixels
 from pipelines.io.jpeg import Jpeg
 
 __all__ = [
-    "Embedder", "hill", "jsteg", "juniward", "lsb", "make_embedder", "mipod", "nsf5", "suniward", "uerd",
-    "works_on_jpeg", "wow",
+    "Embedder", "clustered", "hill", "jsteg", "juniward", "lsb", "make_embedder", "mipod", "nsf5", "suniward",
+    "uerd", "works_on_jpeg", "wow",
 ]  # fmt: skip
 
 # From a cover and a source of randomness to a stego of the same kind: a grey or RGB array, or a `Jpeg`.
 Embedder: TypeAlias = Callable[[Any, np.random.Generator], Any]
 
-_SIMULATORS: dict[str, Simulator[Any]] = {
-    "suniward": suniward, "hill": hill, "wow": wow, "mipod": mipod, "juniward": juniward, "uerd": uerd, "nsf5": nsf5
+_SIMULATORS: dict[str, Callable[[Any, float, np.random.Generator], Any]] = {
+    "suniward": suniward.embed, "hill": hill.embed, "cmd": clustered.embed, "wow": wow.embed, "mipod": mipod.embed,
+    "juniward": juniward.embed, "uerd": uerd.embed, "nsf5": nsf5.embed,
 }  # fmt: skip
 _JPEG_NAMES = ("juniward", "uerd", "nsf5", "jsteg")
 _USAGE = (
     "Use lsb, lsbm, ganash or jsteg, with or without :PAYLOAD; "
-    "suniward, hill, wow, mipod, juniward, uerd or nsf5, with it; or baluja."
+    "suniward, hill, cmd, wow, mipod, juniward, uerd or nsf5, with it; or baluja."
 )
 
 
@@ -68,7 +69,7 @@ def works_on_jpeg(spec: str) -> bool:
 
 def _choose(name: str, payload: float | None, secrets: Sequence[ImageSource], model: StrPath | None) -> Embedder:
     if payload is not None and name in _SIMULATORS:
-        return lambda cover, random: _SIMULATORS[name].embed(cover, payload, random)
+        return lambda cover, random: _SIMULATORS[name](cover, payload, random)
     if name == "jsteg":
         return lambda cover, random: jsteg.embed(cover, payload, random)
     if name in ("lsb", "lsbm"):

@@ -70,7 +70,7 @@ def fit(
     cases = list(itertools.islice(rounds(validation), max(len(validation), _FEWEST_VALIDATION_PAIRS)))
     held_out = outputs_on(detector, cases, lambda case, random: synthesiser.pair(case, random)[0], [seed, 1])
     best = {
-        part: max(steps, key=lambda step: _separation(step(held_out.parts[part]))) for part, steps in candidates.items()
+        part: max(steps, key=lambda step: separation(step(held_out.parts[part]))) for part, steps in candidates.items()
     }
     fused = _fused(best, held_out, _CLEARLY_BETTER / len(validation)) if len(best) > 1 else best
     for part, step in fused.items():
@@ -100,7 +100,7 @@ def _fused(best: dict[str, Any], held_out: Outputs, margin: float) -> dict[str, 
             "features": Linear(linear.weights * scale, linear.bias * scale),
         }
 
-    found = [_separation(held_out.through(mixed(share))) for share in _SHARES]
+    found = [separation(held_out.through(mixed(share))) for share in _SHARES]
     return mixed(next(share for share, one in zip(_SHARES, found, strict=True) if one >= max(found) - margin))
 
 
@@ -108,7 +108,7 @@ def _spread(scores: Floats) -> float:
     return float(scores.std(axis=1).mean()) + 1e-9
 
 
-def _separation(scores: Floats) -> float:
+def separation(scores: Floats) -> float:
     """For (2, pairs) scores: the AUC, smoothed so that a wider gap counts even where there are no errors."""
     covers, stegos = scores
     return float(sigmoid((stegos[:, None] - covers) / (0.2 * _spread(scores))).mean())

@@ -1,0 +1,1 @@
+"""The secrecy table: how well two detectors that were trained against a method find its stegos."""
