@@ -1,4 +1,4 @@
-"""GANash's Table II: LSB, SteganoGAN, the paper's GANash and ours at depths 3, 4 and 5, then their security.
+"""GANash's Table II: LSB, SteganoGAN, the paper's GANash and ours at depths 3, 4 and 5.
 
 The models are trained into the output folder. Give the same command again to go on.
 """
@@ -14,7 +14,6 @@ import click
 import numpy as np
 
 import ganash_tf
-from benchmarks import security
 from benchmarks.tools import one_pass, square, table
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.coding.symbols import Symbols
@@ -99,17 +98,10 @@ def row(name: str, model: Model | Lsb, covers: list[Pixels]) -> list[object]:
 @click.option("--train", multiple=True, required=True, metavar="DATA")
 @click.option("--validation", multiple=True, required=True, metavar="DATA")
 @click.option("--lenna", required=True, metavar="IMAGE")
-@click.option("--grey", nargs=2, metavar="TRAIN TEST", help="For the security table: grey photos.")
-@click.option("--jpeg", nargs=2, metavar="TRAIN TEST", help="For the security table: colour JPEGs.")
 @click.option("--steps", default=6000, help="For each baseline.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True)
-@click.pass_context
-def main(
-    context: click.Context, /, train: tuple[str, ...], validation: tuple[str, ...], lenna: str, steps: int, **rest: Any
-) -> None:
-    folders = {
-        (preset, depth): trained(preset, depth, train, steps, rest["output"]) for preset in PRESETS for depth in DEPTHS
-    }
+def main(train: tuple[str, ...], validation: tuple[str, ...], lenna: str, steps: int, output: Path) -> None:
+    folders = {(preset, depth): trained(preset, depth, train, steps, output) for preset in PRESETS for depth in DEPTHS}
     models: list[tuple[str, Model | Lsb]] = [("LSB", Lsb(depth)) for depth in DEPTHS]
     models += [(preset, MODELS.select(folder).models[0]) for (preset, _), folder in folders.items()]
     sets = {
@@ -117,7 +109,6 @@ def main(
         "Validation": [images.with_channels(images.load(file).pixels, 3) for file in all_image_files(validation)],
     }
     table(HEADER, ([name, *row(*model, covers)] for name, covers in sets.items() for model in models))
-    context.invoke(security.main, methods=(*security.METHODS, *(str(folders[p, 4]) for p in PRESETS[:2])), **rest)
 
 
 if __name__ == "__main__":

@@ -119,6 +119,11 @@ class Detector:
         found = {"network": Head(**self._run.load_arrays(HEAD))} if self.recipe.design else {}
         return found | ({"features": Linear(**self._run.load_arrays(FEATURES))} if self.recipe.features else {})
 
+    def read_classifiers(self) -> dict[str, Any]:
+        """Call it before judging in threads."""
+        with self._reading(run_folder.CONFIG):
+            return self.classifiers
+
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[None]:
         try:

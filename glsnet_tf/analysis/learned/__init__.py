@@ -9,7 +9,7 @@ from typing import TypeVar
 from glsnet_tf.analysis.evidence import Check, Suspect
 from glsnet_tf.analysis.learned import shipped
 from glsnet_tf.analysis.learned.classifier import Reading
-from glsnet_tf.analysis.learned.subjects import Subject
+from glsnet_tf.analysis.learned.subjects import SUBJECTS, Subject
 from glsnet_tf.analysis.learned.thresholds import LEAST_REFERENCES, Thresholds
 from pipelines.data.datasets import image_files
 from pipelines.errors import DamagedRunError, StegoError
@@ -22,7 +22,10 @@ Result = TypeVar("Result")
 
 def checks(model: StrPath | None = None, reference: StrPath | None = None) -> tuple[Check, ...]:
     """`model` is a run to use in place of the shipped detectors. `reference` has clean images for thresholds."""
+    # Arrays are read here, before any thread starts: NumPy uses Python's parser, which can fail in threads on 3.11.
     if model is None:
+        for subject in SUBJECTS.values():
+            shipped.load(subject)
         return (functools.partial(shipped.check, {} if reference is None else _fitted_thresholds(reference)),)
     from glsnet_tf.analysis.learned import own
 

@@ -17,7 +17,9 @@ def open_detector(model: StrPath) -> Detector:
     run = Run.open_model(model, "glsnet")
     if doubt := caveat(run):
         notices.warning("%s", doubt)
-    return Detector(run)
+    detector = Detector(run)
+    detector.read_classifiers()
+    return detector
 
 
 def judge(detector: Detector, suspect: Suspect) -> Judgement:
