@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glsnet_tf.imitation.regression import logistic
 from glsnet_tf.inputs.samples import Floats
 
 _FEWEST_COVERS = 200
 _LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.
 _DEVIATION_FLOOR = 0.1  # Long training leaves features that seldom fire, and scaling them up only adds noise.
 _RIDGE = 3.0
-_NEWTON_STEPS = 15
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,15 @@ class Head:
 
 def fit_heads(covers: Floats, stegos: Floats) -> list[Head]:
     """From (pairs, outputs) arrays: a head that passes the logit through and, with enough covers, a fitted one."""
-    outputs, labels = np.concatenate([covers, stegos]), np.repeat([0, 1], len(covers))
+    outputs, labels = np.concatenate([covers, stegos]), np.repeat([False, True], len(covers))
     mean, deviation = outputs.mean(axis=0), outputs.std(axis=0)
     deviation += _DEVIATION_FLOOR * deviation[1:].mean() + 1e-6
     terms = _terms(outputs, mean, deviation)
-    weights, ridge = np.zeros(terms.shape[1]), _RIDGE * np.eye(terms.shape[1])
-    plain = Head(mean, deviation, np.eye(len(weights))[0])
+    plain = Head(mean, deviation, np.eye(terms.shape[1])[0])
     # Several stegos of one cover say nothing more about content.
     if len(np.unique(covers, axis=0)) < _FEWEST_COVERS:
         return [plain]
-    for _ in range(_NEWTON_STEPS):
-        chances = sigmoid(terms @ weights)
-        curvature = (terms.T * (chances * (1 - chances))) @ terms + ridge
-        step = np.linalg.solve(curvature, terms.T @ (chances - labels) + ridge @ weights)
-        # A full step can overshoot where the classes are far apart.
-        weights -= step / max(1, np.sqrt(np.mean(np.square(terms @ step))) / 2)
-    return [plain, Head(mean, deviation, weights)]
+    return [plain, Head(mean, deviation, logistic(terms, labels, _RIDGE, np.zeros(terms.shape[1]))[0])]
 
 
 def sigmoid(values: Floats | float) -> Floats:

@@ -15,11 +15,12 @@ from glsnet_tf.embedders import Embedder, make_embedder, works_on_jpeg
 from glsnet_tf.embedders.covers import DEFAULT_QUALITY, Preparation
 from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files, share_changed
 from pipelines.data.datasets import all_image_files, source_names
-from pipelines.errors import StegoError, wrong_type
+from pipelines.errors import StegoError, check_paths
 from pipelines.io import folders, images, jpeg
 from pipelines.io.files import StrPath, write_bytes
 from pipelines.parallel import map_on_all_cores
 from pipelines.terminal import notices
+from pipelines.train.options import typed
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,9 @@ def make_pairs(
     default 75. `count` draws that many covers at random. `split` puts that many pairs under `train/` and the rest under
     `test/`. `force` replaces the pairs that an earlier call wrote there, and no other file.
     """
-    _check_paths(covers, output, model)
-    _check_options({"size": size, "count": count, "split": split, "seed": seed}, {"grey": grey, "force": force})
+    check_paths(output=output, model=model)
+    size, count, split, seed = map(_whole_number, ("size", "count", "split", "seed"), (size, count, split, seed))
+    grey, force = typed("grey", grey, bool), typed("force", force, bool)
     as_jpeg = works_on_jpeg(embedder)
     preparation = Preparation(grey, size, DEFAULT_QUALITY if quality is None else quality)
     sources, folder, suffix = source_names(covers), Path(output), ".jpg" if as_jpeg else ".png"
@@ -95,21 +97,11 @@ def make_pairs(
     return manifest
 
 
-def _check_paths(covers: object, output: object, model: object) -> None:
-    paths = {"covers": covers if isinstance(covers, Sequence) else [covers], "output": [output], "model": [model or ""]}
-    for name, given in paths.items():
-        for path in given:
-            if not isinstance(path, str | os.PathLike):
-                raise wrong_type(name, path, "a path")
-
-
-def _check_options(numbers: dict[str, Any], switches: dict[str, object]) -> None:
-    for name, number in numbers.items():
-        if number is not None and (isinstance(number, bool) or not isinstance(number, int | np.integer) or number < 0):
-            raise StegoError(f"`{name}` must be a whole number that is not negative, not {number!r}.")
-    for name, switch in switches.items():
-        if not isinstance(switch, bool | np.bool_):
-            raise wrong_type(name, switch, "True or False")
+def _whole_number(name: str, value: object) -> Any:
+    number = typed(name, value, int)
+    if number is not None and number < 0:
+        raise StegoError(f"`{name}` must not be negative.")
+    return number
 
 
 def _plan_jobs(files: list[Path], count: int | None, split: int | None, seed: int) -> list[_Job]:

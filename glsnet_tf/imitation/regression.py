@@ -40,6 +40,31 @@ def price(terms: int, events: float) -> float:
     return terms * math.log(events + 1) / 2 + 3
 
 
+def logistic(
+    terms: Any, labels: NDArray[np.bool_], ridge: float, weights: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], float, NDArray[np.float64]]:
+    """The w that maximises log likelihood - ridge·|w|²/2, that maximum, and each row's chance.
+
+    `terms` is (rows, terms), dense or sparse. Newton's method begins at `weights`, and halves a step that overshoots.
+    """
+    from scipy import special
+
+    best, step = -math.inf, np.zeros_like(weights)
+    for _ in range(_MOST_STEPS):
+        trial = weights + step
+        logits = terms @ trial
+        found = special.log_expit(np.where(labels, logits, -logits)).sum() - ridge * trial @ trial / 2
+        if found < best - _LEAST_PROGRESS:
+            step /= 2
+            continue
+        progress, best, weights, chances = found - best, found, trial, special.expit(logits)
+        if progress < _LEAST_PROGRESS:
+            break
+        curvature = terms.T @ (terms * (chances * (1 - chances))[:, None]) + ridge * np.eye(len(weights))
+        step = np.linalg.solve(curvature, terms.T @ (labels - chances) - ridge * weights)
+    return weights, float(best), chances
+
+
 @dataclass(frozen=True)
 class Problem:
     groups: Mapping[str, Any]  # Each is (rows, terms).
@@ -47,28 +72,14 @@ class Problem:
     cells: NDArray[Any]  # Rows with the same number lie close together, and may not be independent.
 
     def fit(self, names: Sequence[str], start: Fit | None = None) -> Fit:
-        """Newton's method. A step that overshoots is halved."""
-        from scipy import sparse, special
+        from scipy import sparse
 
         sizes = [self.groups[name].shape[1] for name in names]
         terms = sparse.hstack([self.groups[name] for name in names], format="csr")
         known = start.weights if start else {}
-        weights = np.concatenate([known.get(name, np.zeros(size)) for name, size in zip(names, sizes, strict=True)])
-        best, step = -math.inf, np.zeros_like(weights)
-        for _ in range(_MOST_STEPS):
-            trial = weights + step
-            logits = terms @ trial
-            found = special.log_expit(np.where(self.labels, logits, -logits)).sum() - _RIDGE * trial @ trial / 2
-            if found < best - _LEAST_PROGRESS:
-                step /= 2
-                continue
-            progress, best, weights, chances = found - best, found, trial, special.expit(logits)
-            if progress < _LEAST_PROGRESS:
-                break
-            curvature = (terms.T @ terms.multiply((chances * (1 - chances))[:, None])).toarray()
-            gradient = terms.T @ (self.labels - chances) - _RIDGE * weights
-            step = np.linalg.solve(curvature + _RIDGE * np.eye(len(weights)), gradient)
-        return Fit(dict(zip(names, np.split(weights, np.cumsum(sizes)[:-1]), strict=True)), float(best), chances)
+        first = np.concatenate([known.get(name, np.zeros(size)) for name, size in zip(names, sizes, strict=True)])
+        weights, log_likelihood, chances = logistic(terms, self.labels, _RIDGE, first)
+        return Fit(dict(zip(names, np.split(weights, np.cumsum(sizes)[:-1]), strict=True)), log_likelihood, chances)
 
     def select(self, start: Fit) -> Fit:
         """Add the group that gains most beyond its price, for as long as one does."""
