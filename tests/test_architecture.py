@@ -33,7 +33,7 @@ LAYERS = [
     ["pipelines.io"],
     ["pipelines.parallel"],
     ["pipelines.compiling", "pipelines.memory"],
-    ["pipelines.terminal", "pipelines.errors"],
+    ["pipelines.terminal", "pipelines.errors", "pipelines.arrays"],
 ]
 DEPTHS = {name: depth for depth, row in enumerate(LAYERS) for name in row}
 PACKAGES = ["glsnet_tf", "ganash_tf", "pipelines"]

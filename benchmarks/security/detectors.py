@@ -18,7 +18,7 @@ from glsnet_tf.fewshot.recipes import make_recipe
 from glsnet_tf.fewshot.train import KIND
 from glsnet_tf.inputs.crops import crops_of_pair
 from glsnet_tf.inputs.domain import Domain
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 from pipelines.parallel import map_on_all_cores
 from pipelines.runs.run_folder import Run

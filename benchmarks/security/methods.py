@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.security.covers import Cover
 from glsnet_tf import embedders
 from glsnet_tf.embedders.simulators import Simulator
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 from pipelines.errors import StegoError
 from pipelines.io import images, jpeg
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from glsnet_tf.analysis.learned.classifier import Classifier
-from glsnet_tf.analysis.learned.counting import Floats
+from pipelines.arrays import Floats
 
 _AXES = 12
 _WIDTHS = 48, 24

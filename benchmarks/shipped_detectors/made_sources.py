@@ -17,7 +17,7 @@ from benchmarks.tools import drawing
 from pipelines.io import images
 from pipelines.io.images import Pixels
 
-Floats: TypeAlias = NDArray[Any]
+Levels: TypeAlias = NDArray[Any]
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _TO_YCC = np.array([_LUMA, ([0, 0, 1] - _LUMA) / 1.772, ([1, 0, 0] - _LUMA) / 1.402])
@@ -44,7 +44,7 @@ def recompressed(pixels: Pixels, quality: int, file_format: str = "JPEG", **opti
     return images.from_pillow(Image.open(file))
 
 
-def _rescaled(photo: Pixels, side: int, random: Generator) -> Floats:
+def _rescaled(photo: Pixels, side: int, random: Generator) -> Levels:
     scale = min(_between(0.6, 4, random), min(photo.shape[:2]) / side)
     part, filters = images.to_pillow(crop(photo, int(side * scale), random)), list(Image.Resampling)
     if random.random() < 0.2:  # OpenCV does not smooth first, so the photo's noise stays and turns white.
@@ -52,7 +52,7 @@ def _rescaled(photo: Pixels, side: int, random: Generator) -> Floats:
     return np.asarray(part.resize((side, side), filters[random.integers(len(filters))]), np.float32)
 
 
-def _sensor(image: Floats, random: Generator, *, raw: bool = False) -> Floats:
+def _sensor(image: Levels, random: Generator, *, raw: bool = False) -> Levels:
     """A Bayer mosaic with photon and read noise, developed. A `raw` converter keeps more detail, and more noise."""
     gains = np.array([random.uniform(1.3, 2.4), 1, random.uniform(1.2, 2.2)])
     mixing = _saturation(random.uniform(1, 1.8))
@@ -78,14 +78,14 @@ def _sensor(image: Floats, random: Generator, *, raw: bool = False) -> Floats:
     return _sharpened(image, random) if random.random() < 0.5 else image
 
 
-def _demosaicked(mosaic: Floats, colours: NDArray[Any], random: Generator) -> Floats:
+def _demosaicked(mosaic: Levels, colours: NDArray[Any], random: Generator) -> Levels:
     """Bilinear or edge-aware, and often with red and blue following green's detail, as better methods have them."""
     method = cv2.COLOR_BayerRGGB2RGB_EA if random.random() < 0.5 else cv2.COLOR_BayerRGGB2RGB
     light = cv2.cvtColor((mosaic * 65535).astype(np.uint16), method).astype(np.float32) / 65535
     return _following(light[..., 1], mosaic, colours) if random.random() < 0.7 else light
 
 
-def _sharply_demosaicked(mosaic: Floats, colours: NDArray[Any], random: Generator) -> Floats:
+def _sharply_demosaicked(mosaic: Levels, colours: NDArray[Any], random: Generator) -> Levels:
     """Green takes the curvature of red and blue, from both directions or from the smoother one."""
     estimate = np.array([[0, 0.5, 0, 0.5, 0]]) + random.uniform(0.4, 1) * np.array([[-0.25, 0, 0.5, 0, -0.25]])
     across, down = (cv2.filter2D(mosaic, -1, kernel) for kernel in (estimate, estimate.T))
@@ -101,14 +101,14 @@ def _sharply_demosaicked(mosaic: Floats, colours: NDArray[Any], random: Generato
     return light
 
 
-def _following(green: Floats, mosaic: Floats, colours: NDArray[Any]) -> Floats:
+def _following(green: Levels, mosaic: Levels, colours: NDArray[Any]) -> Levels:
     """Red and blue from their interpolated differences to green."""
     tent = np.array([0.5, 1, 0.5])
     red, blue = (green + cv2.sepFilter2D((mosaic - green) * (colours == own), -1, tent, tent) for own in (0, 2))
     return np.dstack([red, green, blue])
 
 
-def _film(image: Floats, random: Generator) -> Floats:
+def _film(image: Levels, random: Generator) -> Levels:
     """Grain, which a scanner often stores as 8-bit luma and chroma."""
     grain = _blurred(random.standard_normal(image.shape, np.float32), random.uniform(0.3, 1))
     grain += random.choice([0, 0.5, 1, 3]) * grain.sum(axis=2, keepdims=True)
@@ -116,13 +116,13 @@ def _film(image: Floats, random: Generator) -> Floats:
     return _through_ycc(image, random) if random.random() < 0.7 else image
 
 
-def _white_noise(image: Floats, random: Generator) -> Floats:
+def _white_noise(image: Levels, random: Generator) -> Levels:
     """As from a scanner with a sensor for each colour. Any fainter, and it would be the very noise of hiding."""
     strengths = _between(1.5, 8, random) * random.uniform(0.7, 1.4, 3) * _by_brightness(image, random)
     return image + random.standard_normal(image.shape) * strengths
 
 
-def _through_ycc(image: Floats, random: Generator) -> Floats:
+def _through_ycc(image: Levels, random: Generator) -> Levels:
     """Video and Photo CD keep luma and chroma in steps of more than one level."""
     if random.random() < 0.7:
         image = _smooth_chroma(image, random.uniform(0.6, 1.6))
@@ -131,22 +131,22 @@ def _through_ycc(image: Floats, random: Generator) -> Floats:
     return _toned(_rounded(image) if random.random() < 0.5 else image, random) if random.random() < 0.5 else image
 
 
-def _edited(image: Floats, random: Generator) -> Floats:
+def _edited(image: Levels, random: Generator) -> Levels:
     """Edits of an 8-bit image, which enlarge its rounding errors."""
-    edits: list[Callable[[Floats, Generator], Floats]] = [_toned, _sharpened, _saturated, _through_ycc, _softened]
+    edits: list[Callable[[Levels, Generator], Levels]] = [_toned, _sharpened, _saturated, _through_ycc, _softened]
     for index in random.permutation(len(edits))[: random.integers(1, 3)]:
         image = _rounded(edits[index](image, random))
     return image
 
 
-def _once_lossy(image: Floats, random: Generator) -> Floats:
+def _once_lossy(image: Levels, random: Generator) -> Levels:
     pixels, quality = image.astype(np.uint8), int(random.integers(60, 101))
     if random.random() < 0.2:
         return recompressed(pixels, quality, "WEBP", method=0)
     return recompressed(pixels, quality, subsampling=int(random.integers(3)))
 
 
-def _few_colours(image: Floats, random: Generator) -> Floats:
+def _few_colours(image: Levels, random: Generator) -> Levels:
     """A palette, mostly with dither, or fewer bits in each channel."""
     if random.random() < 0.25:
         step = 2 ** random.integers(1, 5)
@@ -156,41 +156,41 @@ def _few_colours(image: Floats, random: Generator) -> Floats:
     return np.asarray((picture.quantize(palette=palette) if random.random() < 0.7 else palette).convert("RGB"))
 
 
-def _toned(image: Floats, random: Generator) -> Floats:
+def _toned(image: Levels, random: Generator) -> Levels:
     curved = 255 * (image.clip(0) / 255) ** _between(0.65, 1.5, random)
     return (curved - curved.mean()) * random.uniform(0.9, 1.6) + curved.mean()
 
 
-def _sharpened(image: Floats, random: Generator) -> Floats:
+def _sharpened(image: Levels, random: Generator) -> Levels:
     return image + _between(0.2, 1.5, random) * (image - _blurred(image, random.uniform(0.6, 2)))
 
 
-def _softened(image: Floats, random: Generator) -> Floats:
+def _softened(image: Levels, random: Generator) -> Levels:
     return _blurred(image, _between(0.4, 3, random))
 
 
-def _saturated(image: Floats, random: Generator) -> Floats:
+def _saturated(image: Levels, random: Generator) -> Levels:
     return image @ _saturation(_between(0.3, 2, random)).T
 
 
-def _saturation(factor: float) -> Floats:
+def _saturation(factor: float) -> Levels:
     return factor * np.eye(3) + (1 - factor) * _LUMA
 
 
-def _smooth_chroma(image: Floats, spread: float) -> Floats:
+def _smooth_chroma(image: Levels, spread: float) -> Levels:
     luma = (image @ _LUMA.astype(np.float32))[..., None]
     return luma + _blurred(image - luma, spread)
 
 
-def _by_brightness(image: Floats, random: Generator) -> Floats:
+def _by_brightness(image: Levels, random: Generator) -> Levels:
     return ((image + 32) / 160) ** random.uniform(-0.6, 0.6)
 
 
-def _blurred(image: Floats, spread: float) -> Floats:
+def _blurred(image: Levels, spread: float) -> Levels:
     return cv2.GaussianBlur(image, (0, 0), spread)
 
 
-def _rounded(image: Floats) -> Floats:
+def _rounded(image: Levels) -> Levels:
     return np.rint(image).clip(0, 255).astype(np.float32)
 
 
@@ -199,7 +199,7 @@ def _between(low: float, high: float, random: Generator) -> float:
     return float(low * (high / low) ** random.random())
 
 
-KINDS: dict[str, Callable[[Floats, Generator], Floats]] = {
+KINDS: dict[str, Callable[[Levels, Generator], Levels]] = {
     "rescaled": lambda image, _: image,
     "sensor": _sensor,
     "raw": lambda image, random: _sensor(image, random, raw=True),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glsnet_tf.decision.head import sigmoid
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 _MOST_FLAT = 0.75  # No photo that a detector can judge is flatter than this, whatever it was trained on.

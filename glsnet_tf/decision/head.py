@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glsnet_tf.imitation.regression import logistic
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 
 _FEWEST_COVERS = 200
 _LARGEST_DEVIATIONS = 5.0  # Keeps an image unlike any in training from swinging the result.

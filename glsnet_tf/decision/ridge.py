@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 
 _STRENGTHS = 0.002, 0.01, 0.05, 0.25  # λ, in units of the features' total variance.
 _ROWS_AT_ONCE = 1024

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from glsnet_tf.inputs.samples import Floats, Integers, Samples
+from glsnet_tf.inputs.samples import Integers, Samples
+from pipelines.arrays import Floats
 from pipelines.costs import payload
 from pipelines.io import dct
 

@@ -15,7 +15,7 @@ from glsnet_tf.embedders import Embedder, make_embedder, works_on_jpeg
 from glsnet_tf.embedders.covers import DEFAULT_QUALITY, Preparation
 from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files, share_changed
 from pipelines.data.datasets import all_image_files, source_names
-from pipelines.errors import StegoError, check_paths
+from pipelines.errors import StegoError, check_paths, wrong_type
 from pipelines.io import folders, images, jpeg
 from pipelines.io.files import StrPath, write_bytes
 from pipelines.parallel import map_on_all_cores
@@ -52,12 +52,14 @@ def make_pairs(
     default 75. `count` draws that many covers at random. `split` puts that many pairs under `train/` and the rest under
     `test/`. `force` replaces the pairs that an earlier call wrote there, and no other file.
     """
+    if output is None:
+        raise wrong_type("output", output, "a path")
     check_paths(output=output, model=model)
     size, count, split, seed = map(_whole_number, ("size", "count", "split", "seed"), (size, count, split, seed))
     grey, force = typed("grey", grey, bool), typed("force", force, bool)
     as_jpeg = works_on_jpeg(embedder)
     preparation = Preparation(grey, size, DEFAULT_QUALITY if quality is None else quality)
-    sources, folder, suffix = source_names(covers), Path(output), ".jpg" if as_jpeg else ".png"
+    sources, folder, suffix = source_names(covers, "covers"), Path(output), ".jpg" if as_jpeg else ".png"
     seed = secrets.randbelow(2**31) if seed is None else seed
     files = all_image_files(sources)
     if not files:

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines import costs
-from pipelines.costs.filters import Floats
+from pipelines.arrays import Floats
 from pipelines.costs.payload import chances, pieces, sample, solve
 from pipelines.errors import StegoError
 from pipelines.io import dct

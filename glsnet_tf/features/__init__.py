@@ -6,7 +6,7 @@ Each feature is the square root of a frequency, so that all have about the same 
 import numpy as np
 
 from glsnet_tf.features import coefficients, dctr, parity, rich
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 

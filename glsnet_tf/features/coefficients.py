@@ -5,8 +5,8 @@ They catch tools that choose coefficients by value, which decompressing blurs.
 
 import numpy as np
 
-from glsnet_tf.inputs.samples import Floats
 from glsnet_tf.inputs.views import block_chances
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 _MODES = np.array([(u, v) for u in range(6) for v in range(6 - u)][1:]).T  # (2, 20): the lowest AC modes.

@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from glsnet_tf.inputs.samples import Floats
 from glsnet_tf.inputs.views import block_chances
+from pipelines.arrays import Floats
 from pipelines.compiling import compiled
 from pipelines.io import dct
 from pipelines.io.images import Pixels

@@ -6,8 +6,8 @@ A flipped sample tends to lie above its prediction if it is odd, and below it if
 import cv2
 import numpy as np
 
-from glsnet_tf.inputs.samples import Floats
 from glsnet_tf.inputs.views import likeliest_places
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 _SURPRISE = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 4

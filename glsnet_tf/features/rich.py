@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.inputs.samples import Floats
 from glsnet_tf.inputs.views import likeliest_places
+from pipelines.arrays import Floats
 from pipelines.compiling import compiled
 from pipelines.io.images import Pixels
 

@@ -14,7 +14,8 @@ from glsnet_tf.decision.ridge import Linear, fit_ridges
 from glsnet_tf.fewshot.model import FEATURES, HEAD, Detector
 from glsnet_tf.fewshot.split import Case
 from glsnet_tf.fewshot.synthesis import Synthesiser, load_example, rounds
-from glsnet_tf.inputs.samples import Floats, Pair
+from glsnet_tf.inputs.samples import Pair
+from pipelines.arrays import Floats
 from pipelines.errors import StegoError
 from pipelines.measure import metrics
 from pipelines.parallel import map_on_all_cores

@@ -15,7 +15,7 @@ from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.fewshot.split import Split
 from glsnet_tf.fewshot.synthesis import MOST_EXAMPLES, ExampleCropper, Synthesiser, features_of, store_examples
 from glsnet_tf.inputs.domain import domain_of, note_differences
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 from pipelines.errors import StegoError
 from pipelines.parallel import mark_as_worker
 from pipelines.runs.run_folder import Run

@@ -16,9 +16,10 @@ from glsnet_tf.decision.ridge import Linear
 from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.imitation.imitator import Correction, Forecast, Imitator
 from glsnet_tf.inputs import views
-from glsnet_tf.inputs.samples import PIECE, Floats, Samples, Window, windows
+from glsnet_tf.inputs.samples import PIECE, Samples, Window, windows
 from glsnet_tf.inputs.texture import with_texture
 from glsnet_tf.inputs.views import GENERATOR_GRID, TILE
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 from pipelines.io.jpeg import Jpeg
 from pipelines.parallel import map_on_all_cores

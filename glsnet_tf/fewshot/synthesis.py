@@ -18,8 +18,9 @@ from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.fewshot.split import Case
 from glsnet_tf.imitation.imitator import Forecast, Imitator
 from glsnet_tf.inputs.crops import at_least, crops_of_pair
-from glsnet_tf.inputs.samples import Floats, Pair, Samples, windows
+from glsnet_tf.inputs.samples import Pair, Samples, windows
 from glsnet_tf.inputs.views import TILE
+from pipelines.arrays import Floats
 from pipelines.data.batches import Cropper
 from pipelines.errors import StegoError
 from pipelines.io.images import Pixels

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glsnet_tf.inputs.samples import Floats, Samples
+from glsnet_tf.inputs.samples import Samples
 from pipelines import costs
+from pipelines.arrays import Floats
 from pipelines.costs import payload
 
 _MIPOD_PAYLOAD = 0.4  # Its costs bend a little with the payload, which the fitted curve makes up for.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import fft
 from numpy.typing import NDArray
 
-from glsnet_tf.inputs.samples import Floats
+from pipelines.arrays import Floats
 
 RADIUS = 7
 _SIDE = 2 * RADIUS + 1

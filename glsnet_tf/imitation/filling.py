@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.inputs.samples import Floats, Pair, Samples, Window
+from glsnet_tf.inputs.samples import Pair, Samples, Window
+from pipelines.arrays import Floats
 
 # For each edge: the axis along which the tool advances, and its direction.
 EDGES = {"top": (0, 1), "left": (1, 1), "bottom": (0, -1), "right": (1, -1)}

@@ -13,7 +13,8 @@ from glsnet_tf.imitation.coupling import Coupling, Scores, fit_coupling, scores
 from glsnet_tf.imitation.filling import Filling, fit_filling
 from glsnet_tf.imitation.places import NEVER, Places, fit_places
 from glsnet_tf.imitation.steps import Steps, fit_steps, possible_steps, step_numbers
-from glsnet_tf.inputs.samples import Floats, Pair, Samples
+from glsnet_tf.inputs.samples import Pair, Samples
+from pipelines.arrays import Floats
 from pipelines.costs import payload
 
 # What a network adds to the log odds of a change, of a step up and of a step outward. Shaped (3, *samples).

@@ -16,7 +16,8 @@ import numpy as np
 from glsnet_tf.imitation import regression
 from glsnet_tf.imitation.bank import CostMap, costs_for
 from glsnet_tf.imitation.classes import SORTINGS, classify
-from glsnet_tf.inputs.samples import PIECE, Floats, Pair, Samples
+from glsnet_tf.inputs.samples import PIECE, Pair, Samples
+from pipelines.arrays import Floats
 
 NEVER = -1000.0  # The log odds of a class in which the tool changes nothing.
 _NEVER_BELOW = 3.0  # A class without changes is not just a rare one if its term is this far under the usual one.

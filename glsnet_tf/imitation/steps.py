@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from glsnet_tf.imitation.classes import SORTINGS, classify
 from glsnet_tf.imitation.regression import price
-from glsnet_tf.inputs.samples import Floats, Integers, Pair, Samples
+from glsnet_tf.inputs.samples import Integers, Pair, Samples
+from pipelines.arrays import Floats
 
 LARGEST_REACH = 16
 _PRIOR = 0.25  # Each class starts with this many changes, shared out as all changes are.

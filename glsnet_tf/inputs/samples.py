@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pipelines.io import dct, jpeg
 from pipelines.io.images import Pixels
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.int16]
 Window: TypeAlias = tuple[slice, slice]
 

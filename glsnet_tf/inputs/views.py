@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.inputs.samples import Floats, Integers, Samples
+from glsnet_tf.inputs.samples import Integers, Samples
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 TILE = 256  # A detector takes an image in tiles of at most this side.

@@ -1,15 +1,14 @@
 """The filters that several costs share. Images are mirrored at their edges."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.arrays import Floats as Floats
 from pipelines.data.tiles import map_tiles
-
-Floats: TypeAlias = NDArray[np.floating[Any]]  # Always float32, which NumPy's types lose track of in arithmetic.
 
 TILE = 512
 

@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pipelines.costs.filters import TILE, Floats, correlate, local_mean, map_channels, mirrored
+from pipelines.arrays import Floats
+from pipelines.costs.filters import TILE, correlate, local_mean, map_channels, mirrored
 from pipelines.costs.payload import find_scale, pieces
 from pipelines.io.images import Pixels
 

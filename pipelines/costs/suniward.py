@@ -1,6 +1,7 @@
 """S-UNIWARD (Holub, Fridrich and Denemark, 2014): a change is cheap where the image is busy in every direction."""
 
-from pipelines.costs.filters import WAVELET_REACH, Floats, map_channels, wavelet_sums
+from pipelines.arrays import Floats
+from pipelines.costs.filters import WAVELET_REACH, map_channels, wavelet_sums
 from pipelines.io.images import Pixels
 
 _STABILISER = 1

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pipelines.costs.filters import WAVELET_REACH, Floats, map_channels, wavelet_sums
+from pipelines.arrays import Floats
+from pipelines.costs.filters import WAVELET_REACH, map_channels, wavelet_sums
 from pipelines.io.images import Pixels
 
 _LEAST_ACTIVITY = 1e-3  # Above float32's rounding noise, so that all flat areas cost the same.

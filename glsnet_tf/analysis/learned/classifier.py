@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.analysis.learned.counting import Floats
 from glsnet_tf.analysis.learned.subjects import Description
+from pipelines.arrays import Floats
 
 _SUREST = 10  # No one tile counts for more than these log-odds in the mean.
 _RULED_OUT = -2  # Odds of about 1 to 7.

@@ -1,15 +1,13 @@
 """The histograms and the transform that both kinds of features are made of."""
 
 import functools
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.io import dct
-
-Floats: TypeAlias = NDArray[np.float32]
 
 BLOCK_DCT = np.kron(dct.BASIS, dct.BASIS).T.copy()  # From a row of a block's 64 samples to its 64 modes.
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.analysis.learned.counting import BLOCK_DCT, Floats, limited, shares
+from glsnet_tf.analysis.learned.counting import BLOCK_DCT, limited, shares
 from glsnet_tf.analysis.statistical.coefficients import contexts
+from pipelines.arrays import Floats
 from pipelines.io import dct
 from pipelines.io.dct import Coefficients, Table
 

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.analysis.learned.counting import BLOCK_DCT, Floats, limited, shares, triples
+from glsnet_tf.analysis.learned.counting import BLOCK_DCT, limited, shares, triples
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 # Orthonormal: brightness, red against blue, and green against both.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glsnet_tf.analysis.learned import jpeg_features, pixel_features
-from glsnet_tf.analysis.learned.counting import Floats
+from pipelines.arrays import Floats
 from pipelines.io import dct
 from pipelines.io.dct import Table
 from pipelines.parallel import map_on_all_cores

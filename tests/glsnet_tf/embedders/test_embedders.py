@@ -9,7 +9,18 @@ from pipelines.errors import StegoError, TooLongError
 from pipelines.io import dct, images, jpeg
 from pipelines.measure.metrics import psnr
 
-SPECS = ["lsb:0.4", "lsbm", "suniward:0.4", "hill:0.4", "wow:0.4", "mipod:0.4", "ganash:1.0", "ganash", "baluja"]
+SPECS = [
+    "lsb:0.4",
+    "lsbm",
+    "cmd:0.4",
+    "suniward:0.4",
+    "hill:0.4",
+    "wow:0.4",
+    "mipod:0.4",
+    "ganash:1.0",
+    "ganash",
+    "baluja",
+]
 JPEG_SPECS = ["juniward:0.4", "uerd:0.4", "nsf5:0.2", "jsteg:0.3", "jsteg"]
 
 
@@ -177,3 +188,16 @@ def test_jpeg_chances_agree_with_conseal(small):
     for method, chances in (expected | {nsf5: conseal.nsF5.probability(blocks, 0.4)[0]}).items():
         ours = [as_blocks(chance) for chance in method.probabilities(cover, method.costs(cover), 0.4)]
         assert np.allclose(ours, chances, atol=2e-3), method.name
+
+
+def test_clustered_changes_go_the_way_of_their_neighbours(small):
+    cover = small[..., 0]
+
+    def agreement(spec):
+        changes = make_embedder(spec)(cover, np.random.default_rng(0)).astype(int) - cover
+        products = changes[1:] * changes[:-1]
+        return products.sum() / np.count_nonzero(products)
+
+    assert agreement("cmd:0.4") > 0.5 > 0.2 > abs(agreement("hill:0.4"))
+    with pytest.raises(StegoError, match="at most"):
+        make_embedder("cmd:1.6")(cover, np.random.default_rng(0))

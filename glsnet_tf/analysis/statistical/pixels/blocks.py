@@ -1,15 +1,13 @@
 """Finding the 8×8 blocks and the quantisation table of the JPEG that an image was decoded from."""
 
 import functools
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.arrays import Floats
 from pipelines.io import dct
 from pipelines.io.images import Pixels
-
-Floats: TypeAlias = NDArray[np.float32]
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAST_STEP = 3  # That leaves a gap, since rounding the pixels moves a coefficient by about 0.3.

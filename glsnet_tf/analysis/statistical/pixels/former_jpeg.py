@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from glsnet_tf.analysis.evidence import Finding, Outcome, Region, Suspect
 from glsnet_tf.analysis.statistical.pixels import blocks
-from glsnet_tf.analysis.statistical.pixels.blocks import Floats
 from glsnet_tf.analysis.statistical.pixels.survey import cell_sums, exact_pixels, survey
 from glsnet_tf.analysis.statistical.scoring import score, scores
+from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 _NEVER = 4096  # A step that makes every coefficient zero.
