@@ -40,9 +40,12 @@ NAME = _UserPath(readable=False, allow_dash=True)  # Completes as a path, but ma
 
 
 class _Command(click.Command):
-    """Refuses a repeated option, of which click would keep only the last value."""
+    """Refuses a repeated option, of which click would keep only the last value, and reads `--file a b` as two."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given_args, args = args, []
+        for arg in given_args:
+            args += ["--file", arg] if args[-2:-1] == ["--file"] and not arg.startswith("-") else [arg]
         if not ctx.resilient_parsing:  # That is set during shell completion.
             _, _, given = self.make_parser(ctx).parse_args(list(args))
             for option in given:
@@ -110,11 +113,6 @@ def _say_json(fields: dict[str, Any]) -> None:
 
 
 cover_option = click.option("--image", type=PATH, required=True, metavar="COVER", help="The photo to hide in.")
-stego_option = _options(
-    click.argument("plain_image", type=PATH, required=False, metavar="[IMAGE]"),
-    click.option("--image", type=PATH, help="The image to read, as IMAGE.  [default: stego.png]"),
-)
-stego_output_option = click.option("-o", "--output", type=PATH, default="stego.png", help="The PNG to write.")
 model_option = click.option("--model", type=PATH, metavar="RUN", help="A trained run in place of the shipped model.")
 force_option = click.option("--force", is_flag=True, help="Replace an existing output.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
@@ -145,10 +143,17 @@ training_options = _options(
 )
 
 
-def _stego_path(plain: Path | None, option: Path | None) -> Path:
+def _stego_option(default: str) -> Callable[[Command], Command]:
+    return _options(
+        click.argument("plain_image", type=PATH, required=False, metavar="[IMAGE]"),
+        click.option("--image", type=PATH, help=f"The image to read, as IMAGE.  [default: {default}]"),
+    )
+
+
+def _stego_path(plain: Path | None, option: Path | None) -> Path | None:
     if plain and option:
         raise click.UsageError("Give IMAGE or --image, not both.")
-    return plain or option or Path("stego.png")
+    return plain or option
 
 
 def _password(ask: bool, file: Path | None, *, confirm: bool) -> str | None:
@@ -201,40 +206,38 @@ def demo(output: Path, force: bool) -> None:
 @_command('encode --image photo.jpg --text "See you at nine" --ask-password')
 @cover_option
 @click.option("--text", help="The message.")
-@click.option("--file", type=NAME, metavar="FILE", help="A file to hide, or - for standard input.")
-@stego_output_option
+@click.option(
+    "--file", "files", type=NAME, multiple=True, metavar="PATH...", help="Files or folders, or - for standard input."
+)
+@click.option(
+    "-o", "--output", type=PATH, help="A .jpg or .png.  [default: stego.jpg for a JPEG or HEIC cover, else stego.png]"
+)
 @password_options
 @model_option
 @force_option
 def encode(
     image: Path,
     text: str | None,
-    file: str | None,
-    output: Path,
+    files: tuple[str, ...],
     ask_password: bool,
     password_file: Path | None,
-    model: Path | None,
-    force: bool,
+    **options: Any,
 ) -> None:
-    """Hide text or a file in a photo."""
-    if (text is None) == (file is None):
+    """Hide text or files in a photo."""
+    if (text is None) == (not files):
         raise click.UsageError("Give either --text or --file.")
-    import ganash_tf
-    from ganash_tf.carriers import carrier_for
-    from pipelines.io.files import check_output
+    from ganash_tf.encoding import Encoding
 
-    # A bad output is refused before the user types a password.
-    carrier_for(output)
-    check_output(output, force=force, inputs=(image, file, password_file))
-    password = _password(ask_password, password_file, confirm=True)
-    message = (text or "") if file is None else streams.read_message(file, ganash_tf.MAX_MESSAGE_BYTES)
-    ganash_tf.encode(image, message, output, password=password, model=model, force=force)
+    paths = shell.with_wildcards(files) if files else None
+    encoding = Encoding(image, text, files=paths, name_output=True, inputs=[password_file], **options)
+    output, _ = encoding.run(_password(ask_password, password_file, confirm=True))
     _say(str(output))
 
 
-@_command("decode stego.png -o letter.pdf")
-@stego_option
+@_command("decode stego.png --into received")
+@_stego_option("stego.jpg or stego.png")
 @click.option("-o", "--output", type=PATH, help="The file to write.  [default: standard output]")
+@click.option("--into", type=PATH, metavar="DIR", help="Restore files by name in this folder, replacing nothing.")
 @password_options
 @model_option
 @force_option
@@ -242,19 +245,28 @@ def decode(
     plain_image: Path | None,
     image: Path | None,
     output: Path | None,
+    into: Path | None,
     ask_password: bool,
     password_file: Path | None,
     model: Path | None,
     force: bool,
 ) -> None:
-    """Recover a hidden message, byte for byte."""
+    """Recover hidden text or files, byte for byte."""
+    if into and (output or force):
+        raise click.UsageError("--into never replaces a file, and goes with neither -o nor --force.")
     import ganash_tf
+    from ganash_tf.encoding import default_stego
     from pipelines.io.files import check_output
 
-    image, output = _stego_path(plain_image, image), None if streams.is_standard_output(output) else output
+    image = _stego_path(plain_image, image) or default_stego()
+    output = None if streams.is_standard_output(output) else output
     if output:
         check_output(output, force=force, inputs=(image, password_file))
     password = _password(ask_password, password_file, confirm=False)
+    if into:
+        for path in ganash_tf.decode(image, into=into, password=password, model=model):
+            click.echo(escape(str(path)))
+        return
     message = ganash_tf.decode(image, output, password=password, model=model, force=force)
     if not output:
         streams.print_message(message)
@@ -275,37 +287,60 @@ def capacity(image: Path, model: Path | None, as_json: bool) -> None:
         _say(f"{size} bytes")
 
 
-@_command("hide --image photo.jpg --secret map.png")
+@_command("hide --image photo.jpg --secret map.png --ask-password")
 @cover_option
 @click.option("--secret", type=PATH, required=True, metavar="IMAGE", help="The picture to hide.")
-@stego_output_option
+@click.option("-o", "--output", type=PATH, default="stego.png", help="The PNG to write.")
+@password_options
 @model_option
 @force_option
 @json_option
-def hide(image: Path, secret: Path, output: Path, model: Path | None, force: bool, as_json: bool) -> None:
-    """Hide a picture in a photo (lossy, not encrypted)."""
-    import ganash_tf
+def hide(
+    image: Path,
+    secret: Path,
+    output: Path,
+    ask_password: bool,
+    password_file: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Hide a picture in a photo (lossy)."""
+    from dataclasses import asdict
 
-    hidden = ganash_tf.hide(image, secret, output, model=model, force=force)
-    height, width = hidden.revealed.shape[:2]
+    from ganash_tf.pictures import hide_to_file
+    from pipelines.io.images import check_png_output
+
+    check_png_output(output, force=options["force"], inputs=(image, secret, password_file))
+    password = _password(ask_password, password_file, confirm=True)
+    quality = hide_to_file(image, secret, output, password=password, **options)
     if as_json:
-        quality = {"cover_psnr": hidden.cover_psnr, "secret_psnr": hidden.secret_psnr}
-        _say_json({"path": str(output), **quality, "secret_width": width, "secret_height": height})
+        _say_json({"path": str(output), **asdict(quality)})
     else:
-        receiver = f"the receiver gets {width}x{height} at {hidden.secret_psnr:.1f} dB"
-        _say(f"{output}: cover {hidden.cover_psnr:.1f} dB; {receiver}")
+        receiver = f"the receiver gets {quality.secret_width}x{quality.secret_height} at {quality.secret_psnr:.1f} dB"
+        _say(f"{output}: cover {quality.cover_psnr:.1f} dB; {receiver}")
 
 
 @_command("reveal stego.png -o map.png")
-@stego_option
+@_stego_option("stego.png")
 @click.option("-o", "--output", type=PATH, default="secret.png", help="The PNG to write.")
+@password_options
 @model_option
 @force_option
-def reveal(plain_image: Path | None, image: Path | None, output: Path, model: Path | None, force: bool) -> None:
+def reveal(
+    plain_image: Path | None,
+    image: Path | None,
+    output: Path,
+    ask_password: bool,
+    password_file: Path | None,
+    **options: Any,
+) -> None:
     """Recover a hidden picture."""
     import ganash_tf
+    from pipelines.io.images import check_png_output
 
-    ganash_tf.reveal(_stego_path(plain_image, image), output, model=model, force=force)
+    image = _stego_path(plain_image, image) or Path("stego.png")
+    check_png_output(output, force=options["force"], inputs=(image, password_file))
+    ganash_tf.reveal(image, output, password=_password(ask_password, password_file, confirm=False), **options)
     _say(str(output))
 
 

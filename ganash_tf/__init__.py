@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ganash_tf.envelope.frame import MAX_MESSAGE_BYTES
-from ganash_tf.messages import capacity, decode, encode
+from ganash_tf.messages import capacity, decode, decode_files, encode
 from ganash_tf.pictures import Hidden, hide, reveal
 from pipelines.errors import NoMessageError, StegoError, TooLongError
 from pipelines.late_imports import late_names
@@ -23,6 +23,7 @@ __all__ = [
     "TrainingOptions",
     "capacity",
     "decode",
+    "decode_files",
     "demo",
     "encode",
     "hide",

@@ -35,6 +35,13 @@ def check_paths(**arguments: object) -> None:
             raise wrong_type(name, value, "a path")
 
 
+def check_flags(**arguments: object) -> None:
+    """Each named argument must be True, False or None. Text such as "no" would count as true."""
+    for name, value in arguments.items():
+        if value not in (True, False, None):
+            raise wrong_type(name, value, "True or False")
+
+
 def needs_upgrade() -> StegoError:
     """The error for an image that uses a model or a feature that this release does not know."""
     return StegoError("This image was made by a newer release. Upgrade stego to read it.")

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 notices = logging.getLogger("stego")
 
 # C0 and C1 controls, direction overrides, and the surrogates that stand for undecodable file names.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def escape(text: str, keep: str = "") -> str:
     """Spell out the characters that a terminal would obey, except those in `keep`."""
-    return _UNSAFE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+    return UNSAFE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
 
 
 class _NoticeHandler(logging.Handler):

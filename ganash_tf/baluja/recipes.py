@@ -34,10 +34,16 @@ class Recipe:
         return self.preset == "default"
 
     @property
-    def radius(self) -> int:
-        """How far, in pixels, hiding or revealing looks: two cells for each stage and one for each linear path."""
-        stages = max(self.prep_stages + self.hiding_stages, self.reveal_stages)
-        return (2 * stages + 2) * (BLOCK if self.uses_levels else 1)
+    def hiding_radius(self) -> int:
+        return self._radius(self.prep_stages) + self._radius(self.hiding_stages)
+
+    @property
+    def reveal_radius(self) -> int:
+        return self._radius(self.reveal_stages)
+
+    def _radius(self, stages: int) -> int:
+        """How far a network looks, in pixels: two cells for each stage, or one for the linear path beside them."""
+        return max(2 * stages, 1) * (BLOCK if self.uses_levels else 1)
 
 
 PRESETS: dict[str, dict[str, Any]] = {

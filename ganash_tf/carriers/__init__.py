@@ -18,6 +18,12 @@ class Options:
     keep_metadata: bool = False
 
 
+@dataclass(frozen=True)
+class Choice:
+    name: str  # Its key in `CARRIERS`.
+    carrier: Carrier
+
+
 # Each carrier is imported only when it is made, so that a command pays for none that it does not reach.
 
 
@@ -38,10 +44,12 @@ def all_carriers(model: StrPath | None = None) -> Iterator[Carrier]:
     return (make(Options(model)) for make in CARRIERS.values())
 
 
-def carrier_for(output: StrPath | None, model: StrPath | None = None) -> Carrier:
-    """The carrier that an output's suffix asks for. An array, which has no output, counts as a PNG."""
+def choose(
+    output: StrPath | None, model: StrPath | None = None, robust: bool = False, keep_metadata: bool = False
+) -> Choice:
+    """The carrier that the output's suffix and the options ask for. An array, which has no output, counts as a PNG."""
     suffix = ".png" if output is None else Path(output).suffix.lower()
-    for make in CARRIERS.values():
-        if suffix in (carrier := make(Options(model, suffix))).suffixes:
-            return carrier
+    for name, make in CARRIERS.items():
+        if suffix in (carrier := make(Options(model, suffix, keep_metadata))).suffixes:
+            return Choice(name, carrier)
     raise not_png(output or "")

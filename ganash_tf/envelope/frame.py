@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from ganash_tf.envelope import parity
-from ganash_tf.envelope.keys import Keys
+from ganash_tf.envelope.keys import Keys, masked
 from pipelines.errors import StegoError, TooLongError, needs_upgrade
 
 MAX_MESSAGE_BYTES = 256 * 2**20
@@ -121,15 +121,15 @@ def _inflated(payload: bytes) -> Iterator[bytes]:
 
 
 def seal_header(fields: bytes, keys: Keys) -> bytes:
-    return parity.protect(_masked(fields + _header_tag(fields, keys), keys))
+    return parity.protect(masked(fields + _header_tag(fields, keys), keys))
 
 
 def open_header(sealed: bytes, keys: Keys) -> Header | None:
     """The header, or None if it was not sealed with these keys."""
-    masked = parity.mend(sealed)
-    if masked is None:
+    mended = parity.mend(sealed)
+    if mended is None:
         return None
-    plain = _masked(masked, keys)
+    plain = masked(mended, keys)
     fields, tag = plain[: _FIELDS.size], plain[_FIELDS.size :]
     if not hmac.compare_digest(tag, _header_tag(fields, keys)):
         return None
@@ -164,7 +164,3 @@ def open_body(sealed: bytes, header: Header, keys: Keys) -> bytes:
 
 def _header_tag(fields: bytes, keys: Keys) -> bytes:
     return hmac.digest(keys.header_tag, fields, "sha256")[:_HEADER_TAG_BYTES]
-
-
-def _masked(content: bytes, keys: Keys) -> bytes:
-    return bytes(byte ^ mask for byte, mask in zip(content, keys.header_mask, strict=False))

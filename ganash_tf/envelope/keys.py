@@ -17,6 +17,11 @@ class Keys:
     body: bytes
 
 
+def masked(content: bytes, keys: Keys) -> bytes:
+    """Up to 32 bytes, encrypted or decrypted with the header mask."""
+    return bytes(byte ^ mask for byte, mask in zip(content, keys.header_mask, strict=False))
+
+
 def password_bytes(password: str | None) -> bytes | None:
     """The password as UTF-8 in Unicode's NFC form, so that it is the same however its accents were typed."""
     if password is None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import ImageOps
 
-from ganash_tf import pictures
+from ganash_tf.baluja import codec as pictures
 from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.envelope import frame, keys
@@ -139,10 +139,9 @@ def _baluja(secrets: Sequence[ImageSource], run: StrPath | None) -> Embedder:
 
     def embed(cover: Pixels, random: np.random.Generator) -> Pixels:
         picture = images.load(cover)
-        stego = pictures.embed(
-            models.writer(picture), picture, images.load(_draw_secret(secrets, picture.pixels, random))
-        )[0]
-        return stego.pixels.reshape(cover.shape)
+        secret = images.load(_draw_secret(secrets, picture.pixels, random))
+        hiding, _ = pictures.embed(models.writer(picture), picture, secret)
+        return hiding.stego.pixels.reshape(cover.shape)
 
     return embed
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from pipelines.errors import StegoError, wrong_type
+from pipelines.errors import StegoError, check_flags
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -19,8 +19,7 @@ _MOST_LINKS = 40
 
 def check_output(path: StrPath, *, force: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse an output that cannot or must not be written, before any work is spent on it."""
-    if force not in (True, False, None):  # Text such as "no" would count as true.
-        raise wrong_type("force", force, "True or False")
+    check_flags(force=force)
     path = Path(path)
     if descriptor_of(path) is not None:
         return
@@ -66,16 +65,24 @@ def atomic_write(
     Without `replace`, a file that is at `path` by then is kept, and `StegoError` is raised.
     A name such as /dev/stdout is written to directly, since the file behind it is not ours to replace.
     """
-    try:
+    with writing(path):
         descriptor = descriptor_of(path)
-        with (
-            _drafted(Path(os.path.realpath(path)), private, sync, replace)
-            if descriptor is None
-            else open(descriptor, "wb", closefd=False)
-        ) as file:
-            yield file
-    except FileExistsError as error:
-        raise _exists(path) from error
+        try:
+            with (
+                _drafted(Path(os.path.realpath(path)), private, sync, replace)
+                if descriptor is None
+                else open(descriptor, "wb", closefd=False)
+            ) as file:
+                yield file
+        except FileExistsError as error:
+            raise _exists(path) from error
+
+
+@contextmanager
+def writing(path: StrPath) -> Iterator[None]:
+    """Turn the system's errors into one line that names the output."""
+    try:
+        yield
     except OSError as error:
         raise StegoError(f"Cannot write {path}: {error.strerror or error}.") from error
 
@@ -106,13 +113,14 @@ def _drafted(target: Path, private: bool, sync: bool, replace: bool) -> Iterator
         if replace:
             draft.replace(target)
         else:
-            _publish_new(draft, target)
+            publish_new(draft, target)
     finally:
         if draft.exists():
             draft.unlink()
 
 
-def _create(path: Path, mode: int) -> int:
+def create(path: Path, mode: int) -> int:
+    """The descriptor of a new file. Raises `FileExistsError` if the name is taken, even by a broken link."""
     return os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR | getattr(os, "O_BINARY", 0), mode)
 
 
@@ -122,7 +130,7 @@ def _open_draft(draft: Path, mode: int) -> int:
         os.stat(_OPEN_FILES)
         return os.open(draft.parent, os.O_TMPFILE | os.O_RDWR, mode)
     except (AttributeError, OSError):
-        return _create(draft, mode)
+        return create(draft, mode)
 
 
 def _flush(file: BinaryIO, sync: bool) -> None:
@@ -138,20 +146,20 @@ def _give_name(nameless: BinaryIO, draft: Path, mode: int, sync: bool) -> None:
     except OSError:  # Hard links are not allowed here.
         import shutil
 
-        with open(_create(draft, mode), "wb") as copy:
+        with open(create(draft, mode), "wb") as copy:
             nameless.seek(0)
             shutil.copyfileobj(nameless, copy)
             _flush(copy, sync)
 
 
-def _publish_new(draft: Path, target: Path) -> None:
+def publish_new(draft: Path, target: Path) -> None:
     """Raises `FileExistsError` if the name is taken. Of several writers at once, exactly one succeeds."""
     try:
         os.link(draft, target)
     except FileExistsError:
         raise
     except OSError:  # Without hard links, claim the name with an empty file, and then move the draft over that.
-        os.close(_create(target, 0o600))
+        os.close(create(target, 0o600))
         try:
             draft.replace(target)
         finally:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pipelines.errors import StegoError
-from pipelines.io.files import StrPath, draft_of
+from pipelines.io.files import StrPath, draft_of, publish_new, writing
 
 _SYNCED_AT_ONCE = 32  # A disk commits many files in the time of one.
 _WORKSPACE = ".stego-draft"
@@ -15,19 +15,48 @@ LOCK = ".stego-lock"
 
 
 @contextmanager
-def atomic_folder(path: StrPath) -> Iterator[Path]:
+def atomic_folder(path: StrPath, mode: int = 0o777) -> Iterator[Path]:
     """A new folder that appears at `path` only if the block ends well. It never replaces one that holds anything."""
     target = Path(os.path.realpath(path))
     draft = draft_of(target)
-    with _writing(path):
-        draft.mkdir(parents=True)
+    with writing(path):
+        draft.mkdir(mode, parents=True)
     try:
         yield draft
-        with _writing(path):
+        with writing(path):
             _synced_files(draft)
             draft.rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def adding_to(path: StrPath) -> Iterator[Path]:
+    """A private draft whose entries move into the folder at `path` if the block ends well: all of them or none.
+
+    The folder is created if need be. Nothing in it is replaced or entered, so no link there is ever followed.
+    """
+    folder = Path(path)
+    with writing(path):
+        if not folder.exists():
+            with atomic_folder(folder, 0o700) as draft:
+                yield draft
+            return
+        (draft := draft_of(folder / "draft")).mkdir(0o700)
+        try:
+            yield draft
+            _synced_files(draft)
+            with ExitStack() as undo:
+                for entry in sorted(draft.iterdir()):
+                    check_vacant(folder, Path(entry.name), "is in the way")
+                    if entry.is_dir():
+                        _move(entry, folder / entry.name, undo)
+                    else:
+                        undo.callback(_remove_if_same, folder / entry.name, entry.stat())
+                        publish_new(entry, folder / entry.name)
+                undo.pop_all()
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager
@@ -41,7 +70,7 @@ def claimed(folder: Path) -> Iterator[None]:
     if (folder / LOCK).is_symlink():
         raise StegoError(f"{folder / LOCK} is a link. Remove it: stego never writes through links.")
     with ExitStack() as stack:
-        with _writing(folder):
+        with writing(folder):
             for missing in reversed([part for part in (folder, *folder.parents) if not part.exists()]):
                 missing.mkdir(exist_ok=True)
                 stack.callback(_remove_if_empty, missing)
@@ -63,7 +92,7 @@ def replacing(folder: Path, index: str) -> Iterator["Replacement"]:
     """Files to be swapped into a `claimed` folder. `index` names the file that lists the others."""
     workspace = folder / _WORKSPACE
     shutil.rmtree(workspace, ignore_errors=True)  # Left by a command that was killed.
-    with _writing(folder):
+    with writing(folder):
         replacement = Replacement(folder, workspace, Path(index))
     try:
         yield replacement
@@ -85,7 +114,7 @@ class Replacement:
         The indexes are swapped halfway, so that even after a kill the folder's index lists all its files that are ours.
         """
         folder = self._folder
-        with _writing(folder), ExitStack() as undo:
+        with writing(folder), ExitStack() as undo:
             new = sorted(_synced_files(self.draft), key=lambda name: name != self._index)
             for name in sorted(old, key=lambda name: name == self._index):
                 _move(folder / name, self._retired / name, undo)
@@ -97,12 +126,12 @@ class Replacement:
             _remove_if_empty(folder / part)
 
 
-def check_vacant(folder: Path, name: Path) -> None:
+def check_vacant(folder: Path, name: Path, cause: str = "is in the way, and stego did not write it") -> None:
     """Refuse a name that is taken, or that would lead through a link."""
     for part in (name, *name.parents[:-1]):
         path = folder / part
         if path.is_symlink() or (path.exists() and (part == name or not path.is_dir())):
-            raise StegoError(f"{path} is in the way, and stego did not write it. Move it or choose another folder.")
+            raise StegoError(f"{path} {cause}. Move it or choose another folder.")
 
 
 def _move(source: Path, target: Path, undo: ExitStack) -> None:
@@ -115,6 +144,12 @@ def _move(source: Path, target: Path, undo: ExitStack) -> None:
         undo.callback(_remove_if_empty, missing)
     undo.callback(move_back)  # Before the move, as Ctrl-C can come between the two.
     source.rename(target)
+
+
+def _remove_if_same(path: Path, ours: os.stat_result) -> None:
+    with suppress(OSError):
+        if os.path.samestat(path.lstat(), ours):
+            path.unlink()
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -133,11 +168,3 @@ def _synced_files(folder: Path) -> list[Path]:
 
     with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:
         return list(pool.map(sync, filter(Path.is_file, folder.rglob("*"))))
-
-
-@contextmanager
-def _writing(path: StrPath) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StegoError(f"Cannot write {path}: {error.strerror or error}.") from error

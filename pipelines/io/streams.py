@@ -51,5 +51,5 @@ def print_message(message: bytes) -> None:
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise StegoError(f"The message is {len(message)} bytes of binary data. Save it with -o FILE.")
+        raise StegoError(f"The message is {len(message)} bytes of binary data. Save it with -o FILE or --into DIR.")
     print(escape(text.replace("\r\n", "\n"), keep="\n\t").removesuffix("\n"))

@@ -153,3 +153,23 @@ def test_version_and_shell_completion():
     assert completions("stego enc") == [b"plain,encode"]
     assert completions("stego train-glsnet --detector srnet-") == [b"plain,srnet-lite"]
     assert completions("stego encode --file le") == [b"file,le"]
+
+
+def test_several_files_and_a_folder(cover):
+    Path("folder").mkdir()
+    for name in ("a", "b", "folder/c"):
+        Path(name).write_text(name)
+    stego("encode", "--image", cover, "--file", "a", "b", "--file", "folder")
+    assert "holds 3 files. Use --into" in refused("decode")
+    assert stego("decode", "--into", "got").stdout.split() == [b"got/a", b"got/b", b"got/folder/c"]
+    assert Path("got/folder/c").read_text() == "folder/c"
+    assert "in the way" in refused("decode", "--into", "got")
+    stego("decode", "--into", "got", "--force", status=2)
+    stego("encode", "--image", cover, "a", "--file", "b", status=2)
+
+
+def test_a_picture_with_a_password(cover):
+    Path("password.txt").write_text("swordfish")
+    assert stego("hide", "--image", cover, "--secret", cover, "--password-file", "password.txt").stderr == b""
+    assert "may need a password" in refused("reveal")
+    assert stego("reveal", env={"STEGO_PASSWORD": "swordfish"}).stdout == b"secret.png\n"

@@ -24,7 +24,7 @@ def test_the_image_may_be_a_plain_argument(cover):
 @pytest.mark.parametrize(
     "command",
     [
-        "encode --image cover.png --file cover.png --file cover.png",
+        "encode --image cover.png --text a --text b",
         "encode --image cover.png --text x -o a.png --output=b.png",
         "decode --image cover.png --image cover.png",
         "train-ganash --data . -o run --steps 1 --steps 2",

@@ -8,7 +8,8 @@ import pytest
 from conftest import hard_covers, refused, stego
 from PIL import Image
 
-from ganash_tf import NoMessageError, StegoError, hide, pictures, reveal
+from ganash_tf import NoMessageError, StegoError, hide, reveal
+from ganash_tf.baluja import codec
 from ganash_tf.baluja.model import MODELS
 from pipelines.io import images
 from pipelines.measure.metrics import psnr, worst_tile_psnr
@@ -101,8 +102,8 @@ def test_a_mostly_transparent_cover_survives_a_lossless_resave(photo, secret, sh
 def test_a_secret_under_transparent_pixels_is_still_read(small, secret):
     """Format version 1 laid it there."""
     cover = images.load(np.dstack([small, (np.indices(small.shape[:2])[1] > 30) * np.uint8(255)]))
-    written, _, _ = pictures.embed(MODELS.select().models[0], cover, images.load(secret))
-    assert psnr(reveal(written.to_array()), secret) > 33
+    written, _ = codec.embed(MODELS.select().models[0], cover, images.load(secret))
+    assert psnr(reveal(written.stego.to_array()), secret) > 33
 
 
 def test_an_invisible_cover_is_refused(small):
@@ -159,3 +160,48 @@ def test_commands(cover, secret):
     assert "PNG" in refused("hide", "--image", cover, "--secret", "map.png", "-o", "x.jpg")
     assert "too small" in refused("hide", "--image", "tiny.png", "--secret", "map.png", "-o", "x.png")
     assert "also an input" in refused("hide", "--image", cover, "--secret", "map.png", "-o", "map.png", "--force")
+
+
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_picture_with_a_password_needs_it(photo, secret, grey, caplog):
+    hidden = hide(photo[:200, :300, : 1 if grey else 3], secret, password="right")
+    assert hidden.secret_psnr > 33
+    assert np.array_equal(reveal(hidden.stego, "out.png", password="right"), hidden.revealed)
+    assert Path("out.png").stat().st_mode & 0o077 == 0
+    assert "not encrypted" not in caplog.text
+    for password, cause in ((None, "may need a password"), ("wrong", "may be wrong")):
+        with pytest.raises(NoMessageError, match=cause):
+            reveal(hidden.stego, password=password)
+    hidden.stego[:3, :3] = 0
+    reveal(hidden.stego, password="right")
+    assert "edited" in caplog.text
+
+
+def test_the_low_bits_show_no_outline_even_beside_a_second_picture_under_the_same_password():
+    """A plain secret is the worst case: any repeat in the dither shows as equal levels."""
+    cover, secret = hard_covers(512, 64)["white"][..., 0], np.zeros((512, 64), np.uint8)
+
+    def agreements(password):
+        first, second = (hide(cover, secret, password=password).stego % 8 for _ in range(2))
+        return [(first == second).mean(), (first[:256] == first[256:]).mean()]
+
+    assert min(agreements(None)) > 0.8
+    assert agreements("p") == pytest.approx([1 / 8, 1 / 8], abs=0.02)
+
+
+def test_a_small_secret_changes_the_whole_cover_alike(photo, secret):
+    change = np.abs(hide(photo, secret).stego.astype(int) - photo)
+    assert change[:96, :128].mean() == pytest.approx(change[200:, 300:].mean(), abs=0.1)
+
+
+def test_a_picture_without_a_password_is_shown_with_a_warning(small, secret, caplog):
+    hidden = hide(small, secret)
+    assert np.array_equal(reveal(hidden.stego, password="p"), hidden.revealed)
+    assert "anyone could have written it" in caplog.text
+
+
+def test_the_estimate_for_a_large_secret_is_close(photo, monkeypatch):
+    monkeypatch.setattr(codec, "_LEAST_PIXELS_TO_ESTIMATE", 0)
+    monkeypatch.setattr(codec, "_PATCHES", 8)
+    hiding, fitted = codec.embed(MODELS.select().models[0], images.load(photo), images.load(np.rot90(photo)), b"p")
+    assert hiding.estimated_psnr(fitted) == pytest.approx(psnr(fitted, hiding.reveal()), abs=1)

@@ -6,7 +6,7 @@ takes what OpenCV cannot write: grey with alpha, gamma or chromaticity tags, a m
 
 import io
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -33,20 +33,28 @@ def head_of(content: memoryview) -> BinaryIO:
     """A file up to where its pixels begin, which is all that opening it reads. `EOFError` if its end is missing."""
     if content[-len(_END) :] != _END:
         raise EOFError("it is cut short")
-    start = 8
-    while start < len(content) and bytes(content[start + 4 : start + 8]) != b"IDAT":
-        start += int.from_bytes(content[start : start + 4]) + 12  # Length, type and checksum take four bytes each.
-    return io.BytesIO(content[: start + 8])
+    *_, (_, start) = _chunks_up_to_pixels(lambda start, size: bytes(content[start : start + size]))
+    return io.BytesIO(content[:start])
 
 
 def read_cicp(file: BinaryIO) -> bytes | None:
     """The content of the cICP chunk, which marks HDR and wide gamut, and which Pillow passes over."""
-    file.seek(8)
-    while len(header := file.read(8)) == 8 and header[4:] != b"IDAT":
-        if header == b"\0\0\0\4cICP":
-            return file.read(4)
-        file.seek(int.from_bytes(header[:4]) + 4, io.SEEK_CUR)
-    return None
+
+    def read(start: int, size: int) -> bytes:
+        file.seek(start)
+        return file.read(size)
+
+    return next((read(start, 4) for header, start in _chunks_up_to_pixels(read) if header == b"\0\0\0\4cICP"), None)
+
+
+def _chunks_up_to_pixels(read: Callable[[int, int], bytes]) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's length and type, as 8 bytes, and where its content starts. `read` takes a start and a size."""
+    start = 8
+    while len(header := read(start, 8)) == 8:
+        yield header, start + 8
+        if header[4:] == b"IDAT":
+            return
+        start += int.from_bytes(header[:4]) + 12  # Length, type and checksum take four bytes each.
 
 
 def _libpng_accepts(profile: bytes) -> bool:
