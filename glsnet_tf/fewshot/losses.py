@@ -12,8 +12,8 @@ from glsnet_tf.fewshot.recipes import Recipe
 from glsnet_tf.imitation.steps import Steps, tilt_terms
 from glsnet_tf.networks.detectors import build_detector
 from glsnet_tf.networks.generators import build_corrector, build_regressor
-from glsnet_tf.networks.soap import Soap
 from pipelines.train import backend
+from pipelines.train.soap import Soap
 from pipelines.train.trainer import Logs, Tensor, Trainer, minimize
 
 _SETTLING_PIXELS = 2**23

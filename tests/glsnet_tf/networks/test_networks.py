@@ -13,7 +13,7 @@ from glsnet_tf.inputs.samples import Pair, Samples
 from glsnet_tf.networks.detectors import build_detector
 from glsnet_tf.networks.generators import build_regressor
 from glsnet_tf.networks.ivn import InstanceVarianceNormalization
-from glsnet_tf.networks.soap import Soap
+from pipelines.train.soap import Soap
 
 FEATURES = np.random.default_rng(0).normal(3, 2, (2, 3, 4, 2))
 
