@@ -11,7 +11,7 @@ import click
 from benchmarks.security import covers, methods, trial
 from benchmarks.tools import table
 
-_DETECTORS = "network", "features"
+_DETECTORS = "network", "features", "together"
 
 
 def _row(payload: str, result: trial.Result) -> list[str]:
@@ -59,7 +59,7 @@ def main(
         results = trial.descend(parts, chosen, easy, stages, output)
     else:
         results = ((payload, trial.quick(parts, chosen, payload, steps=steps)) for payload in payloads)
-    table(["Payload", "Pairs", "Network", "Features"], (_row(*found) for found in results))
+    table(["Payload", "Pairs", "Network", "Features", "Together"], (_row(*found) for found in results))
 
 
 if __name__ == "__main__":

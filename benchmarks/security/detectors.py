@@ -11,7 +11,7 @@ from benchmarks.security.covers import QUALITY
 from glsnet_tf import features
 from glsnet_tf.decision.calibration import calibrate
 from glsnet_tf.decision.head import fit_heads
-from glsnet_tf.decision.ridge import fit_ridges
+from glsnet_tf.decision.ridge import Linear, fit_ridges
 from glsnet_tf.fewshot.fitting import separation
 from glsnet_tf.fewshot.learning import STARTS
 from glsnet_tf.fewshot.recipes import make_recipe
@@ -19,12 +19,12 @@ from glsnet_tf.fewshot.train import KIND
 from glsnet_tf.inputs.crops import crops_of_pair
 from glsnet_tf.inputs.domain import Domain
 from pipelines.arrays import Floats
+from pipelines.io.files import write_bytes
 from pipelines.io.images import Pixels
 from pipelines.parallel import map_on_all_cores
-from pipelines.runs.run_folder import Run
+from pipelines.runs.run_folder import Run, packed
 from pipelines.train import backend
 
-_HEAD_PAIRS = 1200
 _CROPS_PER_VISIT = 8
 _STEPS_PER_ROUND = 200
 
@@ -76,15 +76,15 @@ class Network:
         self._outputs = backend.current().compiled(self._trainer.detector, xla=False)
 
     def save(self, path: Path) -> None:
-        np.savez(path, *(variable.numpy() for variable in self._trainer.state()))
+        write_bytes(path, packed({str(index): one.numpy() for index, one in enumerate(self._trainer.state())}))
 
     def load(self, path: Path) -> None:
         with np.load(path) as stored:
             for variable, values in zip(self._trainer.state(), stored.values(), strict=True):
                 variable.assign(values)
 
-    def learn(self, train: Pairs, steps: int, random: np.random.Generator) -> None:
-        recipe = self._recipe
+    def learn(self, train: Pairs, steps: int) -> None:
+        recipe, random = self._recipe, np.random.default_rng(steps)
 
         def crops(index: int) -> Pixels:
             pair = np.dstack(list(train.views[index]))
@@ -99,9 +99,24 @@ class Network:
             self._trainer.progress.assign(step / steps)
             self._step(batches[step % _STEPS_PER_ROUND])
 
-    def scores(self, parts: Sequence[Pairs]) -> Scores:
+    def scores(self, parts: Sequence[Pairs], turns: int) -> Scores:
+        """Outputs on held-out and judged pixels are averaged over `turns` ways up. A JPEG cannot be turned."""
+
+        def outputs(pair: Pixels, count: int) -> Floats:
+            ways = [pair, pair[:, ::-1, ::-1].swapaxes(1, 2), pair[:, ::-1], np.rot90(pair, axes=(1, 2))][:count]
+            return np.mean([self._outputs(way.astype(np.float32, order="C")) for way in ways], axis=0, dtype=np.float64)
+
+        turns = 1 if self._recipe.qualities else turns
         train, held, judged = (
-            np.array([self._outputs(pair.astype(np.float32)) for pair in views], np.float64)
-            for views in (parts[0].views[:_HEAD_PAIRS], parts[1].views, parts[2].views)
+            np.array([outputs(pair, count) for pair in part.views])
+            for part, count in zip(parts, (1, turns, turns), strict=True)
         )
         return _decide(fit_heads(train[:, 0], train[:, 1]), held, judged)
+
+
+def together(one: Scores, other: Scores) -> Scores:
+    """Both detectors' scores, each scaled to one spread, in the shares that suit the held-out pairs."""
+    held, judged = (np.stack([getattr(one, part).T, getattr(other, part).T], axis=2) for part in ("held", "judged"))
+    spreads = held.std(axis=0).mean(axis=0) + 1e-9
+    mixes = [Linear(np.array([share, 1 - share]) / spreads, 0) for share in np.linspace(0, 1, 5)]
+    return _decide(mixes, held, judged)

@@ -16,12 +16,14 @@ from glsnet_tf.inputs.samples import Samples
 from glsnet_tf.inputs.views import view
 from pipelines.errors import StegoError
 from pipelines.io import jpeg
+from pipelines.io.files import write_bytes
 from pipelines.io.images import Pixels
 from pipelines.measure.metrics import auc
 from pipelines.parallel import map_on_all_cores
 
 Result = dict[str, Any]
 _EASY_STEPS = 400
+_TURNS = 4
 
 
 def make_pairs(parts: Parts, method: Method, payload: str, kept: Path | None = None) -> list[Pairs]:
@@ -37,8 +39,7 @@ def make_pairs(parts: Parts, method: Method, payload: str, kept: Path | None = N
             )
         stego = method.embed(cover, payload, np.random.default_rng(seed))
         if path:
-            (Samples.of(stego).values - before).astype(np.int8).tofile(draft := path.with_suffix(".part"))
-            draft.replace(path)
+            write_bytes(path, (Samples.of(stego).values - before).astype(np.int8).tobytes(), sync=False)
         return stego
 
     def views(place: tuple[int, int]) -> Pixels | None:
@@ -76,19 +77,22 @@ def _network_for(parts: Parts) -> Network:
     return Network(parts[0][0].pixels.shape[2], jpeg=parts[0][0].compressed)
 
 
-def _judge(pairs: list[Pairs], network: Network | None, steps: int, *, is_jpeg: bool) -> Result:
+def _judge(pairs: list[Pairs], network: Network | None, turns: int, *, is_jpeg: bool) -> Result:
     scores = {"features": detectors.by_features(pairs, jpeg=is_jpeg)}
     if network:
-        network.learn(pairs[0], steps, np.random.default_rng(steps))
-        scores["network"] = network.scores(pairs)
-    counts = {"pairs": [len(part.views) for part in pairs], "steps": steps}
+        scores["network"] = network.scores(pairs, turns)
+        scores["together"] = detectors.together(scores["network"], scores["features"])
+    counts = {"pairs": [len(part.views) for part in pairs]}
     return counts | {name: summary(found, pairs[2].photos) for name, found in scores.items()}
 
 
 def quick(parts: Parts, method: Method, payload: str, *, pairs: int = 1200, steps: int = 0) -> Result:
     """For comparing designs: fewer pairs, and the network only if it gets `steps`. Give it no test covers."""
     made = make_pairs(covers.first(parts, (pairs, 200, covers.FULL[2])), method, payload)
-    return _judge(made, _network_for(parts) if steps else None, steps, is_jpeg=parts[0][0].compressed)
+    network = _network_for(parts) if steps else None
+    if network:
+        network.learn(made[0], steps)
+    return _judge(made, network, 1, is_jpeg=parts[0][0].compressed)
 
 
 def descend(
@@ -101,12 +105,14 @@ def descend(
     network = _network_for(parts)
     for number, (payload, steps) in enumerate([(easy, _EASY_STEPS), *stages]):
         result, weights = (folder / f"{number}-{payload}-{steps}.{suffix}" for suffix in ("json", "npz"))
-        if result.exists():
+        if weights.exists():
             network.load(weights)
-        else:
+        if not result.exists():
             used = parts if number else covers.without_test(parts, covers.SMALL)
             pairs = make_pairs(used, method, payload, folder / f"{'changes' if number else 'easy'}-{payload}")
-            found = _judge(pairs, network, steps, is_jpeg=parts[0][0].compressed)
-            network.save(weights)
-            result.write_text(json.dumps(found))
+            if not weights.exists():
+                network.learn(pairs[0], steps)
+                network.save(weights)
+            found = _judge(pairs, network, _TURNS if number else 1, is_jpeg=parts[0][0].compressed)
+            write_bytes(result, json.dumps(found).encode())
         yield payload, json.loads(result.read_text())
