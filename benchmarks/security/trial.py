@@ -16,7 +16,7 @@ from glsnet_tf.inputs.samples import Samples
 from glsnet_tf.inputs.views import view
 from pipelines.errors import StegoError
 from pipelines.io import jpeg
-from pipelines.io.files import write_bytes
+from pipelines.io.files import atomic_write, write_bytes
 from pipelines.io.images import Pixels
 from pipelines.measure.metrics import auc
 from pipelines.parallel import map_on_all_cores
@@ -39,7 +39,8 @@ def make_pairs(parts: Parts, method: Method, payload: str, kept: Path | None = N
             )
         stego = method.embed(cover, payload, np.random.default_rng(seed))
         if path:
-            write_bytes(path, (Samples.of(stego).values - before).astype(np.int8).tobytes(), sync=False)
+            with atomic_write(path, sync=False) as file:
+                file.write((Samples.of(stego).values - before).astype(np.int8).tobytes())
         return stego
 
     def views(place: tuple[int, int]) -> Pixels | None:
