@@ -1,15 +1,24 @@
 """What this tool hid: a message without a password, or a picture."""
 
-from collections.abc import Iterator
+import functools
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
 
 import ganash_tf
+from ganash_tf.attachments import files_in
 from ganash_tf.carriers import all_carriers
 from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.contents import holds_picture
+from ganash_tf.envelope.frame import Message
 from glsnet_tf.analysis.certain import payloads
 from glsnet_tf.analysis.evidence import Finding, Outcome, Suspect
 from pipelines.errors import StegoError
 from pipelines.io import images
+
+_NAMES_SHOWN = 5
+_LONGEST_NAME = 60
 
 
 def check(suspect: Suspect) -> Outcome:
@@ -29,15 +38,38 @@ def check(suspect: Suspect) -> Outcome:
 def _messages(image: InputImage) -> Iterator[Finding]:
     for carrier in all_carriers():
         try:
-            message = carrier.extract(image, None)
+            if (message := carrier.extract(image, None)) is not None:
+                yield _finding(message)
         except StegoError:
             if not carrier.holds_message(image, None):
                 raise
             text = "It holds a message from `stego encode` that is damaged, or needs a newer release."
             yield Finding("stego-message", "certain", text)
-        else:
-            if message is not None:
-                content = message.content
-                what = payloads.describe(content) if content else "empty"
-                text = f"It holds a message from `stego encode` without a password: {what}."
-                yield Finding("stego-message", "certain", text, size=len(content), content=content)
+
+
+def _finding(message: Message) -> Finding:
+    files = files_in(message)
+    names = ", ".join(payloads.quoted(_printable(name).encode()) for name in list(files)[:_NAMES_SHOWN])
+    content: bytes | Callable[[], bytes]
+    if len(files) == 1:
+        (content,) = files.values()
+        what = (payloads.describe(content) if content else "empty") + f", named {names}" * message.bundled
+    else:
+        content = functools.partial(_zipped, files)
+        what = f"{len(files)} files ({names}{', ...' * (len(files) > _NAMES_SHOWN)})"
+    text = f"It holds a message from `stego encode` without a password: {what}."
+    return Finding("stego-message", "certain", text, size=sum(map(len, files.values())), content=content)
+
+
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "_" for letter in name)
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
+    """The names come from the suspect, so they are numbered and made plain: no program can take them for a path."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for number, (name, content) in enumerate(files.items(), 1):
+            plain = re.sub(r"[^\w.-]+", "_", name)[-_LONGEST_NAME:]
+            writer.writestr(f"{number}-{plain}", content)
+    return archive.getvalue()

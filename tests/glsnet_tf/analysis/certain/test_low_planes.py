@@ -3,6 +3,7 @@
 import base64
 import gzip
 import io
+import zipfile
 import zlib
 from pathlib import Path
 from unittest.mock import Mock
@@ -125,6 +126,16 @@ def test_our_own_messages_and_pictures(small):
     result = ganash_tf.hide(small, small[::-1])
     (picture,) = own.check(Suspect(result.stego)).findings
     assert np.array_equal(Image.open(io.BytesIO(picture.content())), result.revealed)
+
+
+def test_our_own_files_are_named_and_saved(small):
+    (one,) = own.check(Suspect(ganash_tf.encode(small, files={"letter.txt": TEXT}))).findings
+    assert (one.content, one.size) == (TEXT, len(TEXT))
+    assert 'named "letter.txt"' in one.text
+    (several,) = own.check(Suspect(ganash_tf.encode(small, files={"a/é.txt": TEXT, "..\\b\x1b": b"x"}))).findings
+    assert '2 files ("a/é.txt", "..\\b_")' in several.text
+    with zipfile.ZipFile(io.BytesIO(several.content())) as archive:
+        assert {name: archive.read(name) for name in archive.namelist()} == {"1-a_é.txt": TEXT, "2-.._b_": b"x"}
 
 
 def test_a_damaged_message_of_ours_is_still_named(small, monkeypatch):
