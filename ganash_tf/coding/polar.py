@@ -1,0 +1,133 @@
+"""Polar codes (Arıkan, 2009), for hiding at the least cost and for correcting errors. See docs/format.md.
+
+A word y of N = 2^k bits has the transform u = y·F^⊗k: bit i of u is the XOR of every y[j] whose index j has all the set
+bits of i. The word's *syndrome* is the first bits of u, in order of how little each can be foretold from y's odds.
+
+    message = syndromes(words, count)        # The reader needs no odds.
+    words = likeliest(log_odds, message)     # The writer's cheapest words that give this message.
+
+Arrays are (blocks, bits), and all blocks are worked on at once. A shorter word is filled up with zeros.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.arrays import Floats
+
+Bits: TypeAlias = NDArray[np.uint8]
+_Odds: TypeAlias = NDArray[np.float64]  # Of 1 against 0, shaped (bits, blocks).
+_Flags: TypeAlias = NDArray[np.bool_]
+
+LONGEST = 2**16
+
+_ONE = 2**26  # The fixed-point unit of the erasure rates that order a transform's bits.
+_SUREST = 300.0  # In nats. The product of two such odds still fits in float64.
+_MOST_ODDS = np.exp(_SUREST)
+
+
+def syndromes(words: Bits, count: int) -> Bits:
+    """The first `count` bits of each word's transform. Each bit plane of `words` is transformed on its own."""
+    places, order = _layout(words.shape[1])
+    return _transform(_spread(words, places, words.shape[1])).take(order[:count], axis=0).T
+
+
+def words_of(bits: Bits) -> Bits:
+    """The words whose whole transforms these are: the inverse of `syndromes` at full length."""
+    places, order = _layout(bits.shape[1])
+    return _transform(_spread(bits, order, bits.shape[1])).take(places, axis=0).T
+
+
+def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
+    """Likely words with these syndromes, by successive cancellation. `log_odds` is ln(P(0) / P(1)) for each bit."""
+    length, count = log_odds.shape[1], syndromes.shape[1]
+    places, order = _layout(length)
+    # With one such word taken away, what is left to find has a syndrome of zeros.
+    offset = _transform(_spread(syndromes, order[:count], length))
+    signs = 2 * offset.take(places, axis=0).astype(np.float32) - 1
+    odds = np.zeros(offset.shape)
+    odds[places] = np.exp(log_odds.T.clip(-_SUREST, _SUREST) * signs, dtype=np.float64)
+    fixed_before, free_before = (_tally(part, len(offset)) for part in (order[:count], order[count:]))
+    found = np.zeros(offset.shape, bool)
+    with np.errstate(all="ignore"):
+        _cancel(odds, found, fixed_before, free_before, 0)
+    return (offset ^ found).take(places, axis=0).T
+
+
+def _cancel(odds: _Odds, word: _Flags, fixed_before: Sequence[int], free_before: Sequence[int], start: int) -> None:
+    """Fill in the zeroed `word`, whose transform is the bits from `start` on. The fixed ones among those are zero.
+
+    For a word (a, b), the first half of the transform is that of a ⊕ b, and the second half is that of b.
+    """
+    size = len(odds)
+    end, half = start + size, size // 2
+    fixed = fixed_before[end] - fixed_before[start]
+    if free_before[end] == free_before[start]:
+        return
+    if fixed == 0:
+        np.greater(odds, 1, out=word)
+    elif fixed == 1 and fixed_before[start + 1] > fixed_before[start]:
+        # Only the parity is fixed, so the least sure bit mends it.
+        np.greater(odds, 1, out=word)
+        word[np.abs(np.log(odds)).argmin(axis=0), np.arange(odds.shape[1])] ^= np.logical_xor.reduce(word)
+    else:
+        a, b, first, second = odds[:half], odds[half:], word[:half], word[half:]
+        both = a * b
+        if free_before[start + half] > free_before[start]:
+            _cancel((a + b) / (both + 1), first, fixed_before, free_before, start)
+            both = np.where(first, b / a, both)
+        _cancel(np.fmin(both, _MOST_ODDS), second, fixed_before, free_before, start + half)
+        first ^= second
+
+
+@functools.lru_cache(maxsize=16)
+def _layout(length: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The indices that a word of this length uses: rising, and in the syndrome's order.
+
+    The others are those whose bits, read backwards, make `length` or more. They are zero in a word and its transform.
+    """
+    if not 0 < length <= LONGEST:
+        raise ValueError(f"A polar block has 1 to {LONGEST} bits, not {length}.")
+    # For each index, the erasure rate at which its bit would be lost half the time. One at a lower rate is less sure.
+    levels = (length - 1).bit_length()
+    backwards, rates = np.zeros(1, np.int64), np.array([_ONE // 2])
+    for level in reversed(range(levels)):
+        partners = backwards + 2**level
+        worse = np.where(partners < length, _ONE - _root(_ONE - rates), rates)
+        backwards, rates = np.concatenate([backwards, partners]), np.concatenate([worse, _root(rates)])
+    places = np.flatnonzero(backwards < length)
+    return places, np.sort(rates[places] * LONGEST + places) % LONGEST
+
+
+def _root(rates: NDArray[np.int64]) -> NDArray[np.int64]:
+    """⌊√(rate · 2²⁶)⌋. Float64 gives exactly that for numbers up to 2⁵²."""
+    return np.sqrt(rates * _ONE).astype(np.int64)
+
+
+def _tally(indices: NDArray[np.intp], size: int) -> Sequence[int]:
+    """For each place from 0 to `size`, how many of the indices lie before it. A memoryview is quick to index."""
+    marks = np.zeros(size + 1, np.int32)
+    marks[indices + 1] = 1
+    return marks.cumsum(dtype=np.int32).data
+
+
+def _spread(bits: Bits, indices: NDArray[np.intp], length: int) -> Bits:
+    """(N, blocks), with these bits at these indices and zeros elsewhere."""
+    whole = np.zeros((1 << (length - 1).bit_length(), len(bits)), np.uint8)
+    whole[indices] = bits.T
+    return whole
+
+
+def _transform(words: Bits) -> Bits:
+    """Of (N, blocks). It is its own inverse. Done down a square and then across it, as short runs are slow."""
+    size, blocks = words.shape
+    square = words.reshape(1 << size.bit_length() // 2, -1, blocks)
+    for _ in range(2):
+        for level in range(len(square).bit_length() - 1):
+            halves = square.reshape(2**level, 2, -1)
+            halves[:, 0] ^= halves[:, 1]
+        square = np.ascontiguousarray(square.swapaxes(0, 1))
+    return square.reshape(size, blocks)
