@@ -114,6 +114,12 @@ def _say_json(fields: dict[str, Any]) -> None:
 
 cover_option = click.option("--image", type=PATH, required=True, metavar="COVER", help="The photo to hide in.")
 model_option = click.option("--model", type=PATH, metavar="RUN", help="A trained run in place of the shipped model.")
+message_model_option = click.option(
+    "--model",
+    type=NAME,
+    metavar="paper|RUN",
+    help="The fully learned model, or a trained run.",
+)
 force_option = click.option("--force", is_flag=True, help="Replace an existing output.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Makes the result repeatable.")
@@ -212,8 +218,10 @@ def demo(output: Path, force: bool) -> None:
 @click.option(
     "-o", "--output", type=PATH, help="A .jpg or .png.  [default: stego.jpg for a JPEG or HEIC cover, else stego.png]"
 )
+@click.option("--robust", is_flag=True, help="Survive chat apps, which resize and recompress. For short messages.")
+@click.option("--keep-metadata", is_flag=True, help="Keep the cover's EXIF, GPS position included, in a JPEG.")
 @password_options
-@model_option
+@message_model_option
 @force_option
 def encode(
     image: Path,
@@ -239,7 +247,7 @@ def encode(
 @click.option("-o", "--output", type=PATH, help="The file to write.  [default: standard output]")
 @click.option("--into", type=PATH, metavar="DIR", help="Restore files by name in this folder, replacing nothing.")
 @password_options
-@model_option
+@message_model_option
 @force_option
 def decode(
     plain_image: Path | None,
@@ -248,7 +256,7 @@ def decode(
     into: Path | None,
     ask_password: bool,
     password_file: Path | None,
-    model: Path | None,
+    model: str | None,
     force: bool,
 ) -> None:
     """Recover hidden text or files, byte for byte."""
@@ -274,17 +282,21 @@ def decode(
 
 @_command("capacity --image photo.jpg")
 @cover_option
-@model_option
+@message_model_option
 @json_option
-def capacity(image: Path, model: Path | None, as_json: bool) -> None:
-    """Say how many bytes a photo holds."""
+def capacity(image: Path, model: str | None, as_json: bool) -> None:
+    """Say how many bytes a photo holds, and how many are hard to detect."""
     import ganash_tf
 
-    size = ganash_tf.capacity(image, model=model)
+    found = ganash_tf.capacities(image, model=model)
     if as_json:
-        _say_json({"path": str(image), "bytes": size})
-    else:
-        _say(f"{size} bytes")
+        carriers = {name: {"bytes": sizes.fits, "discreet_bytes": sizes.discreet} for name, sizes in found.items()}
+        _say_json({"path": str(image), "bytes": found["png"].fits, "carriers": carriers})
+        return
+    _say(f"{found['png'].fits} bytes\n\n{'Carrier':8}{'Fits':>12}{'Hard to detect':>16}  Option")
+    for name, sizes in found.items():
+        option = {"png": "-o stego.png", "jpeg": "-o stego.jpg", "robust": "--robust"}[name]
+        _say(f"{name:8}{sizes.fits:12,}{sizes.discreet:16,}  {option}")
 
 
 @_command("hide --image photo.jpg --secret map.png --ask-password")

@@ -4,8 +4,9 @@ import io
 import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -13,66 +14,110 @@ import numpy as np
 import ganash_tf
 import glsnet_tf
 from benchmarks.tools import made_up_covers, table
+from ganash_tf import carriers
+from ganash_tf.carriers.protocol import InputImage
+from pipelines.data.datasets import all_image_files
 from pipelines.data.samples import sample_photo
-from pipelines.io import images
-from pipelines.io.images import Pixels
+from pipelines.io import images, jpeg
+from pipelines.io.images import ImageSource
 
 Random = np.random.Generator
-_PASSWORD_SHARE = 0.02  # Each costs three calls of Argon2id.
+# For each carrier: the output's suffix, `encode`'s keywords, the sides of small covers, and its share of the trials.
+CARRIERS: dict[str, tuple[str, dict[str, Any], tuple[int, int], float]] = {
+    "png": (".png", {}, (24, 72), 1),
+    "jpeg": (".jpg", {}, (64, 160), 0.3),
+    "paper": (".png", {"model": "paper"}, (48, 96), 0.05),
+    "robust": (".jpg", {"robust": True}, (280, 360), 0.03),
+}
+OUTCOMES = ("exact", "refused", "not hidden")
+_PASSWORD_SHARE = 0.02  # Each costs several calls of Argon2id.
+_LONGEST_MESSAGE = 50_000
 _FORMATS = ("PNG", "PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
 
 
-class Trials:
-    """Each trial returns its outcome. A wrong result or an unexpected exception is raised."""
+class _NotHiddenError(Exception):
+    """`encode` refused, as a carrier may where it cannot promise exact recovery."""
 
-    def __init__(self, folder: Path) -> None:
-        self._sources, self._path = [sample_photo(), *made_up_covers().values()], folder / "image.png"
+
+class Trials:
+    """Each trial returns its outcome. A wrong result or an unexpected exception is raised.
+
+    The covers are `photos`, as they are, or else small crops.
+    """
+
+    def __init__(self, folder: Path, carrier: str, photos: Sequence[Path] = ()) -> None:
+        suffix, self._keywords, self._sides, _ = CARRIERS[carrier]
+        self._carrier, self._photos, self._path = carrier, photos, folder / f"stego{suffix}"
+        self._sources = [sample_photo(), *made_up_covers().values()]
 
     def round_trip(self, random: Random) -> str:
-        stego, message, password = self._stego(random)
-        images.save(images.load(stego), self._path, sync=False)
-        if ganash_tf.decode(self._path, password=password) != message:
-            raise AssertionError("Wrong bytes.")
+        if self._read(self._path, *self._write_stego(random)) != "exact":
+            raise AssertionError("An untouched stego was refused.")
         return "exact"
 
     def clean(self, random: Random) -> str:
         return self._read(self._cover(random), None, None)
 
-    def damaged_pixels(self, random: Random) -> str:
-        stego, message, password = self._stego(random)
-        places = random.integers(stego.size, size=int(np.exp(random.uniform(0, 7))))
-        stego.reshape(-1)[places] += random.choice(np.array([1, 2, 128, 255], np.uint8), len(places))
+    def damaged_samples(self, random: Random) -> str:
+        """Pixels or, for the JPEG carrier, coefficients."""
+        message, password = self._write_stego(random)
+        count = int(np.exp(random.uniform(0, 7)))
+        if self._carrier == "jpeg":
+            image = jpeg.read(self._path)
+            coefficients = image.luma.coefficients.copy()
+            coefficients.flat[random.integers(coefficients.size, size=count)] ^= 1
+            self._path.write_bytes(jpeg.to_bytes(image.with_luma(coefficients.clip(-jpeg.LARGEST_AC))))
+            return self._read(self._path, message, password)
+        stego = images.load(self._path).to_array().copy()
+        stego.flat[random.integers(stego.size, size=count)] += random.choice(np.uint8([1, 2, 128, 255]), count)
         return self._read(stego, message, password)
 
     def damaged_file(self, random: Random) -> str:
-        stego, message, password = self._stego(random)
-        file = io.BytesIO()
-        image = images.to_pillow(images.load(stego).pixels)
-        image.save(file, random.choice(_FORMATS), lossless=True, method=0, speed=10)
+        message, password = self._write_stego(random)
+        file = io.BytesIO(self._path.read_bytes())
+        if self._carrier != "jpeg" and not self._photos:
+            image, file = images.to_pillow(images.load(self._path).pixels), io.BytesIO()
+            image.save(file, random.choice(_FORMATS), lossless=True, method=0, speed=10)
         content = np.frombuffer(file.getvalue(), np.uint8).copy()
         # Headers are short, and are where damage misleads most.
-        places = random.integers(min(len(content), random.choice([40, 200, 10**6])), size=random.integers(1, 6))
+        places = random.integers(min(len(content), random.choice([40, 200, 700, 10**9])), size=random.integers(1, 6))
         content[places] = random.integers(256, size=len(places))
         self._path.write_bytes(content[: random.integers(len(content)) if random.random() < 0.2 else None].tobytes())
         if random.random() < 0.1:
             glsnet_tf.detect(self._path)
         return self._read(self._path, message, password)
 
-    def _cover(self, random: Random) -> Pixels:
-        source, (height, width) = self._sources[random.choice([0, 0, 0, 0, 1, 2, 3, 4])], random.integers(24, 72, 2)
-        top, left = random.integers(280, size=2)
+    def _cover(self, random: Random) -> ImageSource:
+        if self._photos:
+            return self._photos[random.integers(len(self._photos))]
+        source, (height, width) = (
+            self._sources[random.choice([0, 0, 0, 0, 1, 2, 3, 4])],
+            random.integers(*self._sides, 2),
+        )
+        top, left = random.integers(360 - height), random.integers(360 - width)
         cover = source[top : top + height, left : left + width, : random.choice([1, 3, 3])]
-        if random.random() < 0.2:
+        if self._path.suffix == ".png" and random.random() < 0.2:
             return np.dstack([cover, random.choice(np.array([0, 9, 255, 255], np.uint8), (height, width))])
+        if self._path.suffix == ".jpg" and random.random() < 0.7:
+            quality, subsampling, progressive = (int(random.integers(*span)) for span in ((50, 101), (3,), (2,)))
+            path = self._path.with_name("cover.jpg")
+            images.to_pillow(cover).save(path, quality=quality, subsampling=subsampling, progressive=progressive)
+            return path
         return cover
 
-    def _stego(self, random: Random) -> tuple[Pixels, bytes, str | None]:
+    def _write_stego(self, random: Random) -> tuple[bytes, str | None]:
         cover, password = self._cover(random), "pässword" if random.random() < _PASSWORD_SHARE else None
-        size = round(ganash_tf.capacity(cover) * random.choice([0, 1, *random.random(6) ** 2]))
-        message = random.integers(random.choice([2, 256]), size=size, dtype=np.uint8).tobytes()
-        return ganash_tf.encode(cover, message, password=password), message, password
+        try:
+            room = carriers.choose(self._path, **self._keywords).carrier.capacity(InputImage(cover))
+            size = round(min(room, _LONGEST_MESSAGE) * random.choice([0, 1, *random.random(6) ** 2]))
+            message = random.integers(random.choice([2, 256]), size=size, dtype=np.uint8).tobytes()
+            self._path.unlink(missing_ok=True)
+            ganash_tf.encode(cover, message, self._path, password=password, **self._keywords)
+        except ganash_tf.StegoError as error:
+            raise _NotHiddenError from error
+        return message, password
 
-    def _read(self, image: images.ImageSource, message: bytes | None, password: str | None) -> str:
+    def _read(self, image: ImageSource, message: bytes | None, password: str | None) -> str:
         try:
             ganash_tf.reveal(image)
         except ganash_tf.StegoError:
@@ -88,28 +133,43 @@ class Trials:
         return "exact"
 
 
-def outcomes(count: int) -> dict[str, Counter[str]]:
+def outcomes(count: int, carrier: str = "png", photos: Sequence[Path] = ()) -> dict[str, Counter[str]]:
     """`count` round trips, and as many images that are clean or damaged."""
+
+    def outcome(trial: Callable[[Random], str], seed: list[int]) -> str:
+        try:
+            return trial(np.random.default_rng(seed))
+        except _NotHiddenError:
+            return "not hidden"
+
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")
-        trials = Trials(Path(folder))
+        trials = Trials(Path(folder), carrier, photos)
         shares: dict[str, tuple[Callable[[Random], str], float]] = {
             "Round trips": (trials.round_trip, 1),
             "Clean images": (trials.clean, 0.3),
-            "Damaged pixels": (trials.damaged_pixels, 0.3),
+            "Damaged samples": (trials.damaged_samples, 0.3),
             "Damaged files": (trials.damaged_file, 0.4),
         }
         return {
-            name: Counter(trial(np.random.default_rng([kind, seed])) for seed in range(round(count * share)))
+            name: Counter(outcome(trial, [kind, seed]) for seed in range(round(count * share)))
             for kind, (name, (trial, share)) in enumerate(shares.items())
         }
 
 
 @click.command(help=__doc__)
-@click.option("--count", default=10_000)
-def main(count: int) -> None:
-    found = outcomes(count)
-    table(["Trial", "Exact", "Refused"], ([name, seen["exact"], seen["refused"]] for name, seen in found.items()))
+@click.option("--carrier", "names", multiple=True, type=click.Choice(CARRIERS), default=tuple(CARRIERS))
+@click.option("--count", default=10_000, help="Round trips in small PNGs. Slower carriers get a share of that.")
+@click.option("--photos", multiple=True, metavar="DATA", help="Covers of ordinary size, in place of the small ones.")
+@click.option("--photo-count", default=20, help="Round trips in those, for each carrier.")
+def main(names: tuple[str, ...], count: int, photos: tuple[str, ...], photo_count: int) -> None:
+    files = all_image_files(photos) if photos else []
+    rows = (
+        [name, trial, *(seen[outcome] for outcome in OUTCOMES)]
+        for name in names
+        for trial, seen in outcomes(photo_count if files else round(count * CARRIERS[name][3]), name, files).items()
+    )
+    table(["Carrier", "Trial", "Exact", "Refused by `decode`", "Refused by `encode`"], rows)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ganash_tf.envelope.frame import MAX_MESSAGE_BYTES
-from ganash_tf.messages import capacity, decode, decode_files, encode
+from ganash_tf.messages import Capacity, capacities, capacity, decode, decode_files, encode
 from ganash_tf.pictures import Hidden, hide, reveal
 from pipelines.errors import NoMessageError, StegoError, TooLongError
 from pipelines.late_imports import late_names
@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "MAX_MESSAGE_BYTES",
+    "Capacity",
     "Hidden",
     "NoMessageError",
     "StegoError",
     "TooLongError",
     "TrainingOptions",
+    "capacities",
     "capacity",
     "decode",
     "decode_files",

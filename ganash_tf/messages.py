@@ -107,6 +107,30 @@ def capacity(image: ImageSource, *, model: StrPath | None = None) -> int:
     return carriers.choose(None, model).carrier.capacity(InputImage(image))
 
 
+def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str, Capacity]:
+    """What fits and what is hard to detect, for "png", "jpeg" and "robust". A `model` has only the first."""
+    check_paths(model=model)
+    cover, choices = InputImage(image), {"png": carriers.choose(None, model)}
+    if model is None:
+        choices |= {
+            name: carriers.choose("stego.jpg", robust=name == "robust")
+            for name in ("jpeg", "robust")
+            if name in carriers.CARRIERS
+        }
+
+    def measure(name: str) -> Capacity:
+        carrier = choices[name].carrier
+        try:
+            fits = carrier.capacity(cover)
+        except StegoError:
+            if name == "png":  # It holds the most, so what it refuses is of no use as a cover.
+                raise
+            return Capacity(0, 0)
+        return Capacity(fits, min(carrier.discreet_capacity(cover), fits))
+
+    return {name: measure(name) for name in choices}
+
+
 def _find(stego: InputImage, password: str | None, model: StrPath | None) -> Message:
     check_paths(model=model)
     secret = password_bytes(password)

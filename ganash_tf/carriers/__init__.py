@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ganash_tf.carriers.protocol import Carrier
+from pipelines.errors import StegoError, check_choice
 from pipelines.io.files import StrPath
-from pipelines.io.images import not_png
+from pipelines.runs.run_folder import CONFIG
+
+JPEG_SUFFIXES = (".jpg", ".jpeg")
+PAPER = "paper"
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ CARRIERS: dict[str, Callable[[Options], Carrier]] = {
 
 def all_carriers(model: StrPath | None = None) -> Iterator[Carrier]:
     """Each carrier in turn. `model` is a user's run, in place of the shipped models."""
-    return (make(Options(model)) for make in CARRIERS.values())
+    return (make(Options(run_of(model))) for make in CARRIERS.values())
 
 
 def choose(
@@ -49,7 +53,18 @@ def choose(
 ) -> Choice:
     """The carrier that the output's suffix and the options ask for. An array, which has no output, counts as a PNG."""
     suffix = ".png" if output is None else Path(output).suffix.lower()
-    for name, make in CARRIERS.items():
-        if suffix in (carrier := make(Options(model, suffix, keep_metadata))).suffixes:
-            return Choice(name, carrier)
-    raise not_png(output or "")
+    if suffix not in (".png", *JPEG_SUFFIXES):
+        raise StegoError(f"{output} must end in .png or .jpg: a stego is a PNG or a JPEG.")
+    if model is not None and (robust or suffix != ".png"):
+        raise StegoError("--model is for hiding in a PNG's pixels, and goes with neither a JPEG output nor --robust.")
+    if keep_metadata and suffix == ".png":
+        raise StegoError("Only a JPEG keeps metadata. Use -o stego.jpg, or leave out --keep-metadata.")
+    run = run_of(model)
+    name = "robust" if robust else "jpeg" if suffix != ".png" else "paper" if model and run is None else "png"
+    check_choice("carrier", name, CARRIERS)
+    return Choice(name, CARRIERS[name](Options(run, suffix, keep_metadata)))
+
+
+def run_of(model: StrPath | None) -> StrPath | None:
+    """The user's run that `model` names. The text "paper" names a shipped model, unless a run here has that name."""
+    return None if model == PAPER and not Path(PAPER, CONFIG).is_file() else model

@@ -144,4 +144,4 @@ def test_random_round_trips_and_damage_never_give_wrong_bytes():
     found = outcomes(200)
     assert found["Round trips"] == {"exact": 200}
     assert found["Clean images"] == {"refused": 60}
-    assert found["Damaged pixels"].keys() == found["Damaged files"].keys() == {"exact", "refused"}
+    assert found["Damaged samples"].keys() == found["Damaged files"].keys() == {"exact", "refused"}
