@@ -75,8 +75,6 @@ class Stego(Protocol):
 class Carrier(Protocol):
     """One way to keep a message in an image. Passwords come from `keys.password_bytes`."""
 
-    suffixes: tuple[str, ...]  # Of the files that it writes, in lower case.
-
     def capacity(self, cover: InputImage) -> int:
         """The most bytes that always fit."""
 
