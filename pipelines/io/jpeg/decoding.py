@@ -37,7 +37,7 @@ def decode(scan: Scan, coded: bytes, grid: Grid, flat: Coefficients) -> None:
 
     outcome = compiling.run(
         _decode_blocks,
-        *(words, ends, lookup, starts, members, steps, flat, scan.counts),
+        *(words, ends, lookup, starts, members, steps, flat, scan.counts, np.zeros(3, np.int64)),
         *(interval, scan.modes.start, scan.modes.stop, scan.low_bit, scan.refines, scan.progressive),
         seconds=1e-6 * (len(coded) + starts.size * (4 if scan.refines else 1)),
     )
@@ -48,7 +48,7 @@ def decode(scan: Scan, coded: bytes, grid: Grid, flat: Coefficients) -> None:
 
 
 def _decode_blocks(
-    words: Any, ends: Any, lookup: Any, starts: Any, members: Any, steps: Any, flat: Any, counts: Any,
+    words: Any, ends: Any, lookup: Any, starts: Any, members: Any, steps: Any, flat: Any, counts: Any, previous_dc: Any,
     interval: int, first: int, stop: int, low_bit: int, refines: bool, progressive: bool,
 ) -> int:  # fmt: skip
     """A symbol is 16·zeros + size: pass that many zero coefficients, then read one of `size` bits.
@@ -63,7 +63,7 @@ def _decode_blocks(
         value = bits(position, size)
         return value if 2 * value >= 1 << size else value + 1 - (1 << size)
 
-    position, end, ended_blocks, previous_dc = 0, 0, 0, [0, 0, 0]
+    position, end, ended_blocks = 0, 0, 0
     for unit in range(starts.shape[0]):
         if unit % interval == 0:
             position, end, ended_blocks = end, ends[unit // interval], 0

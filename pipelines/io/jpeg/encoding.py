@@ -31,7 +31,16 @@ def encode(scan: Scan, grid: Grid, flat: Coefficients) -> tuple[HuffmanTables, b
     tokens = np.empty(np.count_nonzero(flat) + _MOST_TOKENS_FOR_ZEROS * starts.size, np.uint32)
     used = compiling.run(
         _tokenise,
-        *(flat, starts, members, steps, _BIT_LENGTHS, tokens, scan.restart_interval or len(starts)),
+        *(
+            flat,
+            starts,
+            members,
+            steps,
+            _BIT_LENGTHS,
+            tokens,
+            np.zeros(3, np.int64),
+            scan.restart_interval or len(starts),
+        ),
         *(scan.modes.start, scan.modes.stop, scan.low_bit, scan.refines, scan.progressive),
         seconds=2e-7 * starts.size * len(scan.modes),
     )
@@ -61,7 +70,7 @@ def _choose_tables(scan: Scan, counts: NDArray[np.int64]) -> HuffmanTables:
 
 
 def _tokenise(
-    flat: Any, starts: Any, members: Any, steps: Any, bit_lengths: Any, tokens: Any,
+    flat: Any, starts: Any, members: Any, steps: Any, bit_lengths: Any, tokens: Any, previous_dc: Any,
     interval: int, first: int, stop: int, low_bit: int, refines: bool, progressive: bool,
 ) -> int:  # fmt: skip
     """The reverse of `decoding._decode_blocks`. Returns the number of tokens, or -1 if a DC cannot be coded.
@@ -72,8 +81,7 @@ def _tokenise(
     def token(slot: int, symbol: int, size: int, value: int) -> int:
         return (256 * slot + symbol) << 20 | size << 16 | (value - (value < 0)) & ((1 << size) - 1)
 
-    used, previous_dc = 0, [0, 0, 0]
-    ended_blocks, waiting_bits, end_token = 0, 0, 0
+    used, ended_blocks, waiting_bits, end_token = 0, 0, 0, 0
     for unit in range(starts.shape[0]):
         if unit and unit % interval == 0:
             tokens[used] = _RESTART << 20
