@@ -37,6 +37,12 @@ def decompress(coefficients: Coefficients, table: Table) -> NDArray[np.float32]:
     return plane
 
 
+def transform(plane: NDArray[Any]) -> NDArray[np.float32]:
+    """The modes of a plane of whole blocks, not quantised: BASIS·block·BASISᵀ. Take 128 off pixels first."""
+    across = np.asarray(plane, np.float32).reshape(len(plane), -1, 8) @ BASIS.T
+    return (BASIS @ across.reshape(-1, 8, plane.shape[1])).reshape(plane.shape)
+
+
 def nonzero_ac(coefficients: Coefficients) -> int:
     """The number of non-zero coefficients besides each block's mean, which JPEG payloads are measured against."""
     return int(np.count_nonzero(coefficients) - np.count_nonzero(coefficients[::8, ::8]))

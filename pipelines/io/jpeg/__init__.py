@@ -7,10 +7,10 @@ The format is that of ITU-T T.81: 8-bit grey or YCbCr with Huffman coding, seque
 own because the bindings to libjpeg accept damaged files or end the process on them, and mark what they write.
 """
 
-from pipelines.io.jpeg.compression import check_quality, compress, quality, to_grey
+from pipelines.io.jpeg.compression import check_quality, compress, luma_table, quality, to_grey
 from pipelines.io.jpeg.image import LARGEST_AC, Component, Jpeg
 from pipelines.io.jpeg.markers import Segment, image_end, is_jpeg, segments
-from pipelines.io.jpeg.reading import read
+from pipelines.io.jpeg.reading import UnusualJpegError, read
 from pipelines.io.jpeg.writing import save, to_bytes
 
 __all__ = [
@@ -18,10 +18,12 @@ __all__ = [
     "Component",
     "Jpeg",
     "Segment",
+    "UnusualJpegError",
     "check_quality",
     "compress",
     "image_end",
     "is_jpeg",
+    "luma_table",
     "quality",
     "read",
     "save",

@@ -55,6 +55,12 @@ def quality(table: Table) -> int:
     return 1 + int(np.square(np.log(_luma_tables() / table)).sum(axis=(1, 2)).argmin())
 
 
+def luma_table(quality: int) -> Table:
+    """libjpeg's, for a quality from 1 to 100."""
+    check_quality(quality)
+    return _luma_tables()[quality - 1].copy()
+
+
 @functools.cache
 def _luma_tables() -> NDArray[np.int64]:
     """(100, 8, 8). Each quality scales the table of quality 50 by a percentage."""

@@ -24,11 +24,15 @@ _FIRST_BYTES, _MOST_BYTES = 2**17, 2**29
 _MOST_SEGMENTS = 2**14  # Cameras write a few hundred at most, and each takes far more memory than its two bytes.
 
 
-def read(source: StrPath | bytes) -> Jpeg:
+class UnusualJpegError(StegoError):
+    """A valid JPEG whose coefficients this codec does not read. Its pixels may still be readable."""
+
+
+def read(source: StrPath | bytes, name: str | None = None) -> Jpeg:
     """Read a file, or its content. Of a file with several images, such as a phone's, this is the first."""
     if not isinstance(source, str | os.PathLike | bytes):
         raise StegoError(f"A JPEG must be a path or bytes, not {type(source).__name__}.")
-    name = "The image" if isinstance(source, bytes) else os.fspath(source)
+    name = name or ("The image" if isinstance(source, bytes) else os.fspath(source))
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
             parts = _read_segments(file, name)
@@ -36,7 +40,7 @@ def read(source: StrPath | bytes) -> Jpeg:
     except OSError as error:
         raise StegoError(f"Cannot read {name}: {error.strerror or error}.") from error
     except UnsupportedError as error:
-        raise StegoError(f"{name} is {error}. Save it as an ordinary JPEG or as a PNG first.") from error
+        raise UnusualJpegError(f"{name} is {error}. Save it as an ordinary JPEG or as a PNG first.") from error
     except EOFError as error:
         raise StegoError(f"{name} is damaged: part of the picture is missing.") from error
     except ValueError as error:

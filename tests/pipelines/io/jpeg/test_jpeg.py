@@ -245,3 +245,11 @@ def test_is_jpeg_goes_by_content(small):
     Path("photo.png").write_bytes(encoded(small))
     Image.fromarray(small).save("photo.jpg", "PNG")
     assert [jpeg.is_jpeg(name) for name in ("photo.png", "photo.jpg", "absent.jpg", ".")] == [True, False, False, False]
+
+
+def test_transforming_pixels_gives_what_libjpeg_rounds(photo):
+    grey = photo[:64, :96, 1]
+    luma = jpeg.compress(grey[..., None], 80).luma
+    assert np.array_equal(luma.table, jpeg.luma_table(80))
+    errors = dct.times_table(dct.transform(grey - 128.0), 1 / luma.table) - luma.coefficients
+    assert 0.49 < np.abs(errors).max() < 0.55
