@@ -99,8 +99,8 @@ def _stored(loop: Callable[..., int], types: tuple[Any, ...]) -> Callable[..., i
     return functools.partial(_call, engine, types)
 
 
-def _object_code(loop: Callable[..., int], types: tuple[Any, ...], llvm: Any, machine: Any) -> bytes | None:
-    """None if Numba's output is not what `_call` expects, or cannot run without Numba."""
+def _object_code(loop: Callable[..., int], types: tuple[Any, ...], llvm: Any, machine: Any) -> bytes:
+    """Empty if Numba's output is not what `_call` expects, or cannot run without Numba."""
     import numba
 
     signature = numba.int64(
@@ -111,9 +111,9 @@ def _object_code(loop: Callable[..., int], types: tuple[Any, ...], llvm: Any, ma
     functions = [function for function in module.functions if not function.name.startswith("llvm.")]
     words = 2 + sum(5 + 2 * kind[1] if kind else 1 for kind in types)
     if len(functions) != 1 or len(list(functions[0].arguments)) != words:
-        return None
+        return b""
     if any(variable.is_declaration for variable in module.global_variables):
-        return None
+        return b""
     functions[0].name = _ENTRY
     return machine.emit_object(module)
 
