@@ -1,0 +1,80 @@
+"""Stand-ins for what chat apps do to a photo. The writer tries its mark in them."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from ganash_tf.carriers.robust.view import luma_of, resized
+from pipelines.io import images
+from pipelines.io.images import Picture, Pixels
+
+_REC_709 = np.array([[0.2126, 0.7152, 0.0722]])  # ImageMagick's grey. Most others' is JPEG's luma.
+
+
+@dataclass(frozen=True)
+class App:
+    long_side: int
+    quality: int
+    format: str = "JPEG"
+    resampler: str = "area"  # Or "soft", which blurs, or "skipping", which folds fine detail into coarse.
+    edit: str = ""  # Or "grey", "sRGB" or "brighter".
+
+    def __str__(self) -> str:
+        return f"{self.long_side} px {self.format} {self.quality}"
+
+    @property
+    def gain(self) -> float:
+        return 1.1 if self.edit == "brighter" else 1.0
+
+    def resize(self, pixels: Pixels, reduced: Pixels) -> Pixels:
+        """`reduced` is the same picture at a middling size, from which averaging is quicker."""
+        scale = min(self.long_side / max(pixels.shape[:2]), 1)
+        height, width = (max(round(side * scale), 1) for side in pixels.shape[:2])
+        if self.resampler == "skipping" or scale == 1:
+            return resized(pixels, (height, width), cv2.INTER_LINEAR)
+        small = resized(reduced, (height, width))
+        if self.resampler == "soft":  # With the averaging, this blurs as a bilinear filter does.
+            kernel = np.array([1, 22, 1]) / 24
+            return np.atleast_3d(cv2.sepFilter2D(small, -1, kernel, kernel))
+        return small
+
+    def compress(self, pixels: Pixels, colour_tags: dict[str, Any]) -> Pixels:
+        """The (height, width) luma that arrives, for pixels of the app's size."""
+        if self.edit == "grey" and pixels.shape[2] == 3:
+            pixels = np.atleast_3d(cv2.transform(pixels, _REC_709))
+        elif self.edit == "sRGB":
+            pixels = images.flattened(Picture(pixels, colour_tags=colour_tags))
+        elif self.edit == "brighter":
+            pixels = np.atleast_3d(cv2.convertScaleAbs(pixels, alpha=self.gain))
+        # Both formats code luma apart from colour, and colour would take as long again.
+        file = io.BytesIO()
+        Image.fromarray(luma_of(pixels)).save(file, self.format, quality=self.quality, method=2)
+        return np.asarray(Image.open(file).convert("L"))
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a mark is made to survive."""
+
+    trials: tuple[App, ...]  # The strength is set in these, the harshest first.
+    checks: tuple[App, ...]  # The result must come through these.
+
+
+TYPICAL = (App(1600, 70), App(1280, 80))  # WhatsApp and Signal; Telegram.
+HARSH = (App(1080, 75, "WEBP"), App(800, 60))
+THUMBNAIL = App(512, 50)
+
+_GREY, _SRGB = App(800, 85, edit="grey"), App(800, 85, edit="sRGB")
+SHORT = Demand(
+    (App(512, 50, resampler="skipping"), App(512, 45, resampler="soft", edit="brighter"), HARSH[0], _GREY, _SRGB),
+    (*TYPICAL, *HARSH, THUMBNAIL),
+)
+MEDIUM = Demand(
+    (App(800, 60, resampler="skipping"), App(800, 55, resampler="soft"), App(1080, 70, "WEBP"), _GREY, _SRGB),
+    (*TYPICAL, *HARSH),
+)
+LONG = Demand((App(1280, 70, resampler="soft"), App(1280, 80, edit="sRGB")), TYPICAL)
