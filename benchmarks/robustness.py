@@ -32,6 +32,7 @@ CARRIERS: dict[str, tuple[str, dict[str, Any], tuple[int, int], float]] = {
 OUTCOMES = ("exact", "refused", "not hidden")
 _PASSWORD_SHARE = 0.02  # Each costs several calls of Argon2id.
 _LONGEST_MESSAGE = 50_000
+_STEPS = np.array([1, 2, 128, 255], np.uint8)  # Added to a damaged sample, modulo 256.
 _FORMATS = ("PNG", "PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
 
 
@@ -69,7 +70,7 @@ class Trials:
             self._path.write_bytes(jpeg.to_bytes(image.with_luma(coefficients.clip(-jpeg.LARGEST_AC))))
             return self._read(self._path, message, password)
         stego = images.load(self._path).to_array().copy()
-        stego.flat[random.integers(stego.size, size=count)] += random.choice(np.uint8([1, 2, 128, 255]), count)
+        stego.flat[random.integers(stego.size, size=count)] += random.choice(_STEPS, count)
         return self._read(stego, message, password)
 
     def damaged_file(self, random: Random) -> str:
@@ -89,11 +90,9 @@ class Trials:
 
     def _cover(self, random: Random) -> ImageSource:
         if self._photos:
-            return self._photos[random.integers(len(self._photos))]
-        source, (height, width) = (
-            self._sources[random.choice([0, 0, 0, 0, 1, 2, 3, 4])],
-            random.integers(*self._sides, 2),
-        )
+            return self._photos[int(random.integers(len(self._photos)))]
+        source = self._sources[random.choice([0, 0, 0, 0, 1, 2, 3, 4])]
+        height, width = random.integers(*self._sides, 2)
         top, left = random.integers(360 - height), random.integers(360 - width)
         cover = source[top : top + height, left : left + width, : random.choice([1, 3, 3])]
         if self._path.suffix == ".png" and random.random() < 0.2:

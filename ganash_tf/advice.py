@@ -11,7 +11,7 @@ def warnings(
     cover: InputImage, choice: Choice, message: Message, secret: bytes | None, model: StrPath | None
 ) -> list[str]:
     """What the output loses or exposes. A message that the cover holds under another password cannot be seen."""
-    name, lines = cover.name, cover.stored.described_changes()
+    name, lines = cover.name, cover.described_changes()
     if holds_message(cover, None, model) or (secret is not None and holds_message(cover, secret, model)):
         lines.append(f"{name} already holds a message, which the output loses. An image holds one at a time.")
     if holds_picture(cover):
@@ -35,7 +35,7 @@ def why_no_message(stego: InputImage, secret: bytes | None, model: StrPath | Non
         )
     if model is not None and secret is None and holds_message(stego):
         return f"The message in {name} was made with the shipped model. Leave out --model."
-    if stego.stored.lossy:
+    if stego.lossy:
         return f"No message in {name}: lossy formats such as JPEG destroy it. Use the original PNG."
     cause = "the password may be wrong" if secret else "it may need a password"
     if holds_picture(stego):

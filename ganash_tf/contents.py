@@ -8,7 +8,7 @@ from pipelines.io.files import StrPath
 
 def holds_picture(image: InputImage) -> bool:
     """Whether it has the label that `hide` writes, with any model."""
-    return any(label.read(area) for view in image.views() for area in visible.areas(view))
+    return not image.lossy and any(label.read(area) for view in image.views() for area in visible.areas(view))
 
 
 def holds_message(image: InputImage, password: bytes | None = None, model: StrPath | None = None) -> bool:

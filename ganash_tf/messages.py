@@ -13,6 +13,7 @@ from ganash_tf.envelope.keys import password_bytes
 from pipelines.errors import NoMessageError, StegoError, check_paths
 from pipelines.io.files import StrPath, check_output, write_bytes
 from pipelines.io.images import ImageSource, Pixels
+from pipelines.terminal import notices
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,15 @@ def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str,
 
 def _find(stego: InputImage, password: str | None, model: StrPath | None) -> Message:
     check_paths(model=model)
-    secret = password_bytes(password)
+    secret, errors = password_bytes(password), []
     for carrier in carriers.all_carriers(model):
-        if (message := carrier.extract(stego, secret)) is not None:
+        try:
+            message = carrier.extract(stego, secret)
+        except StegoError as error:  # A robust mark outlasts damage that stops the other carriers.
+            errors.append(error)
+            continue
+        if message is not None:
+            if errors:
+                notices.warning("A message was read whole, in spite of this: %s", errors[0])
             return message
-    raise NoMessageError(advice.why_no_message(stego, secret, model))
+    raise errors[0] if errors else NoMessageError(advice.why_no_message(stego, secret, model))

@@ -8,7 +8,7 @@ from typing import Protocol
 from ganash_tf.envelope.frame import Message
 from pipelines.io import images
 from pipelines.io.files import StrPath
-from pipelines.io.formats import SIGNATURE_BYTES, identify, reading
+from pipelines.io.formats import LOSSY, SIGNATURE_BYTES, identify, reading
 from pipelines.io.images import ImageSource, Picture, Pixels
 
 
@@ -20,8 +20,7 @@ class InputImage:
         self.name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "the image"
 
     @cached_property
-    def _file(self) -> tuple[str | None, StrPath | bytes | None]:
-        """The file's format, and its path or, for a pipe, which can be read only once, its content."""
+    def _opened(self) -> tuple[str | None, StrPath | bytes | None]:
         if not isinstance(self.source, str | os.PathLike):
             return None, None
         with reading.naming_failures(self.name), open(self.source, "rb") as file:
@@ -31,19 +30,33 @@ class InputImage:
     @property
     def format(self) -> str | None:
         """Such as "JPEG", "HEIF" or "PNG", from the file's first bytes. None for an array."""
-        return self._file[0]
+        return self._opened[0]
+
+    @property
+    def lossy(self) -> bool:
+        """Whether its file format always alters pixels."""
+        return self.format in LOSSY
+
+    @property
+    def file(self) -> StrPath | bytes | None:
+        """Its path or, for a pipe, which can be read only once, its content. None for an array."""
+        return self._opened[1]
 
     @property
     def jpeg_source(self) -> StrPath | bytes | None:
         """What to give to `jpeg.read`, or None if the image is not a JPEG file."""
-        return self._file[1] if self.format == "JPEG" else None
+        return self.file if self.format == "JPEG" else None
 
     @cached_property
     def stored(self) -> Picture:
         """The pixels in the file's own order."""
-        if isinstance(content := self._file[1], bytes):
-            return images.from_bytes(content, self.name, upright=False)
+        if isinstance(self.file, bytes):
+            return images.from_bytes(self.file, self.name, upright=False)
         return images.load(self.source, upright=False)
+
+    def described_changes(self) -> list[str]:
+        """What decoding its pixels lost, if they were needed."""
+        return self.stored.described_changes() if "stored" in vars(self) else []
 
     @cached_property
     def upright(self) -> Picture:

@@ -114,6 +114,8 @@ def flattened(picture: Picture) -> Pixels:
     pixels, profile = picture.pixels, picture.colour_tags.get("icc_profile")
     if "cicp" in picture.colour_tags:
         pixels = colour.with_cicp_applied(pixels, picture.colour_tags["cicp"])
+    elif picture.colour_tags.keys() & {"gamma", "chromaticity"}:
+        pixels = colour.with_gamma_applied(pixels, picture.colour_tags)
     elif profile and picture.channels == 3:
         with contextlib.suppress(ValueError):  # Viewers pass over a broken profile too.
             pixels = np.asarray(colour.with_profile_applied(Image.fromarray(pixels), profile))

@@ -15,6 +15,7 @@ _SIGNATURES = {
     "AVIF": rb".{4}ftyp(.{4})*avi[fs]",
     "HEIF": rb".{4}ftyp(he[iv][cxms]|m[is]f1)",
 }
+LOSSY = ("JPEG", "HEIF", "AVIF")
 SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".mpo", ".webp", ".avif", ".heic", ".heif"}
     | {".bmp", ".gif", ".tif", ".tiff", ".pbm", ".pgm", ".ppm"}

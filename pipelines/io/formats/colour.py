@@ -58,15 +58,39 @@ def with_profile_applied(image: Image.Image, profile: bytes | None) -> Image.Ima
 
 def with_cicp_applied(pixels: NDArray[np.uint8], cicp: bytes) -> NDArray[np.uint8]:
     """(height, width, 1 or 3) pixels in sRGB. Primaries and curves that are not known here are taken for sRGB's."""
-    light, channels = _light_levels(cicp[1]).astype(np.float32), pixels.shape[2]
-    matrix = np.linalg.solve(_to_xyz(_SRGB_CHROMATICITY), _to_xyz(_CHROMATICITIES.get(cicp[0], _SRGB_CHROMATICITY)))
+    matrix = _to_srgb_primaries(_CHROMATICITIES.get(cicp[0], _SRGB_CHROMATICITY))
+    return _in_srgb(pixels, _light_levels(cicp[1]), matrix, hdr=cicp[1] in (_PQ, _HLG))
+
+
+def with_gamma_applied(pixels: NDArray[np.uint8], tags: Mapping[str, Any]) -> NDArray[np.uint8]:
+    """The pixels in sRGB, by a PNG's `gamma` and `chromaticity`. Impossible primaries are ignored, as viewers do."""
+    gamma = tags.get("gamma", _SRGB_GAMMA)
+    light = _light_levels(_SRGB_CICP[1]) if abs(gamma - _SRGB_GAMMA) < 1e-3 else np.linspace(0, 1, 256) ** (1 / gamma)
+    try:
+        with np.errstate(all="raise"):
+            matrix = _to_srgb_primaries(tags.get("chromaticity", _SRGB_CHROMATICITY))
+    except (FloatingPointError, np.linalg.LinAlgError):
+        matrix = np.eye(3)
+    return _in_srgb(pixels, light, matrix, hdr=False)
+
+
+def _to_srgb_primaries(chromaticity: tuple[float, ...]) -> NDArray[np.float64]:
+    """The 3×3 matrix for linear RGB. Its rows add up to 1, so that white stays white."""
+    matrix = np.linalg.solve(_to_xyz(_SRGB_CHROMATICITY), _to_xyz(chromaticity))
+    return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def _in_srgb(
+    pixels: NDArray[np.uint8], levels: NDArray[np.float64], matrix: NDArray[np.float64], *, hdr: bool
+) -> NDArray[np.uint8]:
+    light, channels = levels.astype(np.float32), pixels.shape[2]
     mix = (matrix.T if channels == 3 else np.eye(1)).astype(np.float32)
     flat = pixels.reshape(-1, channels)
     shown = np.empty_like(flat)
     for start in range(0, len(flat), _PIXELS_AT_ONCE):
         part = slice(start, start + _PIXELS_AT_ONCE)
         linear = np.maximum(light[flat[part]] @ mix, 0)
-        if cicp[1] in (_PQ, _HLG):
+        if hdr:
             excess = np.maximum(linear - _KNEE, 0)
             linear += excess / (1 + excess / (1 - _KNEE)) - excess
         linear = np.minimum(linear, 1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from pipelines.errors import StegoError
-from pipelines.io.formats import SIGNATURE_BYTES, colour, heif, identify, png
+from pipelines.io.formats import LOSSY, SIGNATURE_BYTES, colour, heif, identify, png
 
 if TYPE_CHECKING:
     from PIL.TiffImagePlugin import TiffImageFile
@@ -136,7 +136,7 @@ def _decoded(image: ImageFile.ImageFile, cicp: bytes | None, name: str) -> Decod
     else:
         mode = "L" if image.mode in _GREY_MODES or stored.startswith("LA") else "RGB"
         array = _to_array(image, mode + "A" * image.has_transparency_data)
-    lossy = image.format in ("JPEG", "MPO", "HEIF", "AVIF")
+    lossy = image.format in (*LOSSY, "MPO")
     return Decoded(array, image.info, cicp, orientation, is_tiff, image.mode == "P", lossy, tuple(changes))
 
 

@@ -93,3 +93,12 @@ def test_written_files_read_the_same_in_pillow_and_libpng(channels, shape):
     assert np.array_equal(np.atleast_3d(Image.open("out.png")), array)
     order = {1: [0], 2: [0, 3], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
     assert np.array_equal(np.atleast_3d(cv2.imread("out.png", cv2.IMREAD_UNCHANGED))[..., order], array)
+
+
+def test_flattening_applies_gamma_and_primaries():
+    def shown(pixel, **tags):
+        return images.flattened(images.Picture(np.array([[pixel]], np.uint8), colour_tags=tags))[0, 0].tolist()
+
+    assert shown([128], gamma=1.0) == [188]  # Half the light, in sRGB.
+    assert shown([200, 50, 0], chromaticity=(0.3127, 0.329, 0.3, 0.6, 0.64, 0.33, 0.15, 0.06)) == [50, 200, 0]
+    assert shown([200, 50, 0], chromaticity=(0,) * 8) == [200, 50, 0]
