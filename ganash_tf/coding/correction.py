@@ -32,7 +32,7 @@ def encode(bits: Bits, length: int) -> Bits:
     free = _free_bits(size, share)
     transform = np.zeros((len(free), blocks), np.uint8)
     transform[free] = np.pad(bits, (0, blocks * share - len(bits))).reshape(blocks, share).T
-    sent = polar._transform(transform).T[:, np.arange(-size, 0) % len(free)]
+    sent = polar.transform(transform).T[:, np.arange(-size, 0) % len(free)]
     return np.pad(sent.ravel(), (0, length - blocks * size))
 
 
@@ -93,7 +93,7 @@ def _likeliest(log_odds: Floats, count: int, paths: int) -> Iterator[Bits]:
     words, _ = search.through(halves.reshape(blocks, 1, -1, len(free)).sum(axis=2, dtype=np.float32), 0)
     for ranked in search.costs.argsort(axis=1).T:
         word = (words[np.arange(blocks), ranked] < 0).astype(np.uint8)
-        yield polar._transform(np.ascontiguousarray(word.T))[free].T.ravel()[:count]
+        yield polar.transform(np.ascontiguousarray(word.T))[free].T.ravel()[:count]
 
 
 class _ListSearch:
@@ -146,7 +146,7 @@ def _all_words(free: bytes) -> Floats:
     places = np.flatnonzero(np.frombuffer(free, bool))
     transforms = np.zeros((len(free), 2 ** len(places)), np.uint8)
     transforms[places] = np.arange(2 ** len(places)) >> np.arange(len(places))[:, None] & 1
-    return 1 - 2 * polar._transform(transforms).T.astype(np.float32)
+    return 1 - 2 * polar.transform(transforms).T.astype(np.float32)
 
 
 def _surprise(half_log_odds: Floats) -> Floats:

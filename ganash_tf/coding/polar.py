@@ -1,4 +1,4 @@
-"""Polar codes (Arıkan, 2009), for hiding at the least cost and for correcting errors. See docs/format.md.
+"""Polar codes (Arikan, 2009), for hiding at the least cost and for correcting errors. See docs/format.md.
 
 A word y of N = 2^k bits has the transform u = y·F^⊗k: bit i of u is the XOR of every y[j] whose index j has all the set
 bits of i. The word's *syndrome* is the first bits of u, in order of how little each can be foretold from y's odds.
@@ -32,13 +32,13 @@ _MOST_ODDS = np.exp(_SUREST)
 def syndromes(words: Bits, count: int) -> Bits:
     """The first `count` bits of each word's transform. Each bit plane of `words` is transformed on its own."""
     places, order = _layout(words.shape[1])
-    return _transform(_spread(words, places, words.shape[1])).take(order[:count], axis=0).T
+    return transform(_spread(words, places, words.shape[1])).take(order[:count], axis=0).T
 
 
 def words_of(bits: Bits) -> Bits:
     """The words whose whole transforms these are: the inverse of `syndromes` at full length."""
     places, order = _layout(bits.shape[1])
-    return _transform(_spread(bits, order, bits.shape[1])).take(places, axis=0).T
+    return transform(_spread(bits, order, bits.shape[1])).take(places, axis=0).T
 
 
 def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
@@ -46,7 +46,7 @@ def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
     length, count = log_odds.shape[1], syndromes.shape[1]
     places, order = _layout(length)
     # With one such word taken away, what is left to find has a syndrome of zeros.
-    offset = _transform(_spread(syndromes, order[:count], length))
+    offset = transform(_spread(syndromes, order[:count], length))
     signs = 2 * offset.take(places, axis=0).astype(np.float32) - 1
     odds = np.zeros(offset.shape)
     odds[places] = np.exp(log_odds.T.clip(-_SUREST, _SUREST) * signs, dtype=np.float64)
@@ -121,7 +121,7 @@ def _spread(bits: Bits, indices: NDArray[np.intp], length: int) -> Bits:
     return whole
 
 
-def _transform(words: Bits) -> Bits:
+def transform(words: Bits) -> Bits:
     """Of (N, blocks). It is its own inverse. Done down a square and then across it, as short runs are slow."""
     size, blocks = words.shape
     square = words.reshape(1 << size.bit_length() // 2, -1, blocks)

@@ -19,7 +19,7 @@ PACKINGS = range(4)
 
 _FIELDS = struct.Struct(">6BI")
 _HEADER_TAG_BYTES = 6
-_BODY_TAG_BYTES = 16
+BODY_TAG_BYTES = 16
 _NONCE = bytes(12)  # A body key is used once: it comes from a fresh salt.
 _UNIFORM_PLACEMENT = _GROUP_SUM_CODING = 0
 _COMPRESSED_AT_ONCE = 2**20
@@ -54,16 +54,16 @@ class Header:
 
 
 def damaged() -> StegoError:
-    return StegoError("The image holds a message, but it is damaged: pixels were edited. Get the original PNG.")
+    return StegoError("The image holds a message, but it is damaged: it was edited. Get the original file.")
 
 
 def body_size(payload_size: int) -> int:
-    return parity.protected_size(payload_size + _BODY_TAG_BYTES)
+    return parity.protected_size(payload_size + BODY_TAG_BYTES)
 
 
 def payload_room(size: int) -> int:
     """The largest payload whose body fits in `size` bytes; negative where not even an empty one does."""
-    return parity.room_in(size) - _BODY_TAG_BYTES
+    return parity.room_in(size) - BODY_TAG_BYTES
 
 
 def compress(message: Message, room: int) -> tuple[int, bytes]:
@@ -141,22 +141,27 @@ def open_header(sealed: bytes, keys: Keys) -> Header | None:
     return header
 
 
+def encrypt(payload: bytes, fields: bytes, keys: Keys) -> bytes:
+    """The ciphertext and its tag, which also covers the header's fields."""
+    return ChaCha20Poly1305(keys.body).encrypt(_NONCE, payload, fields)
+
+
+def decrypt(ciphertext: bytes | memoryview, fields: bytes, keys: Keys) -> bytes | None:
+    try:
+        return ChaCha20Poly1305(keys.body).decrypt(_NONCE, ciphertext, fields)
+    except InvalidTag:
+        return None
+
+
 def seal_body(payload: bytes, header: Header, keys: Keys) -> bytes:
-    return parity.protect(ChaCha20Poly1305(keys.body).encrypt(_NONCE, payload, header.pack()))
+    return parity.protect(encrypt(payload, header.pack(), keys))
 
 
 def open_body(sealed: bytes, header: Header, keys: Keys) -> bytes:
     """The payload. The parity is used only if decryption fails without it; if that fails too, this raises."""
-
-    def decrypt(ciphertext: bytes | None) -> bytes | None:
-        try:
-            return ciphertext and ChaCha20Poly1305(keys.body).decrypt(_NONCE, ciphertext, header.pack())
-        except InvalidTag:
-            return None
-
-    payload = decrypt(sealed[: header.length + _BODY_TAG_BYTES])
-    if payload is None:
-        payload = decrypt(parity.mend(sealed))
+    payload = decrypt(sealed[: header.length + BODY_TAG_BYTES], header.pack(), keys)
+    if payload is None and (mended := parity.mend(sealed)):
+        payload = decrypt(mended, header.pack(), keys)
     if payload is None:
         raise damaged()
     return payload

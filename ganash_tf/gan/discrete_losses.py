@@ -1,4 +1,4 @@
-"""Triplet training for the default preset, whose encoder chooses whole-number changes.
+"""Triplet training for default runs of format version 1, whose encoder chooses whole-number changes. They can resume.
 
 Its decoder D reads one pixel at a time, so every change that a pixel could take can be decoded and scored, and the loss
 needs no approximation of rounding. A joint change d gives each channel one change: there are J = 5³ in colour and 7 in
@@ -9,7 +9,7 @@ grey. For a pixel x with bits m of ±1, the encoder gives each a probability p(d
     teaching   = -b(t) · Σ_d q(d) · log p(d),  where q = softmax(-4 · cost), held constant
     L_total    = mean(commitment + teaching) + spreading + c(t) · critic_weight · adversarial
 
-`spreading` is given at its method, and `adversarial` is the paper's term (see `losses`). t is the training's progress
+`spreading` is given at its function, and `adversarial` is the paper's term (see `losses`). t is the training's progress
 from 0 to 1: a rises from 0 to the distortion weight over t = 0.1 to 0.35, b falls from 0.5 to 0 by t = 2/3, and c rises
 from 0 to 1 over t = 0.35 to 0.45.
 """
@@ -41,7 +41,6 @@ class ChoiceTrainer(TripletTrainer):
         super().__init__(recipe, seed)
         self._changes = networks.changes(recipe)
         self._joint_changes = _combinations(self._changes, recipe.channels)
-        self._messages = _combinations((-1, 1), recipe.depth)
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
         return self.add_optimizer(trained, rate, decay=True, beta_2=0.99, global_clipnorm=1.0)
@@ -61,23 +60,8 @@ class ChoiceTrainer(TripletTrainer):
         adversarial = self.adversarial_loss(*self.score(trim(cover, 1), self._steerable_stego(cover, message)))
         # The critic joins last: it picks among equally cheap changes, which exist only once distortion is charged.
         steering = ops.clip(10 * self.progress - 3.5, 0, 1)
-        loss = coding + self._spreading_loss() + steering * self.recipe.critic_weight * adversarial
+        loss = coding + spreading_loss(self.decoder, self.recipe) + steering * self.recipe.critic_weight * adversarial
         return loss, {"loss": loss, **logs}
-
-    def _spreading_loss(self) -> Tensor:
-        """Pushes the decoder to give each phase its own symbol. Without it, some symbol may never be produced.
-
-        l (phases, symbols) is the decoder's loss for each symbol at each of the 2**depth phases. Sinkhorn's iteration
-        scales exp(-2l) until every row and column sums to one, giving a soft one-to-one matching T. The loss is the
-        mean over phases of `Σ_symbols T · l`, with T held constant.
-        """
-        colours = np.zeros((1, 2**self.recipe.depth, 1, self.recipe.channels), np.float32)
-        colours[0, :, 0, 0] = range(2**self.recipe.depth)  # Every mix gives the first channel a weight of one.
-        losses = ops.sum(bit_losses(self.decoder(colours)[0], self._messages), axis=-1)
-        target = -2 * ops.stop_gradient(losses)
-        for _ in range(_SINKHORN_ROUNDS):
-            target = ops.log_softmax(ops.log_softmax(target, axis=0), axis=1)
-        return ops.mean(ops.sum(ops.exp(target) * losses, axis=1))
 
     def _steerable_stego(self, cover: Tensor, message: Tensor) -> Tensor:
         """The real stego, with a gradient that only moves the encoder between changes that are about equally good.
@@ -136,6 +120,22 @@ class ChoiceTrainer(TripletTrainer):
         change = networks.likeliest_change(logits, self.recipe)
         wrong_bits = wrong_share(self.decoder(cover + change), message)
         return ops.mean(commitment + teaching), {"psnr": psnr(ops.mean(ops.square(change))), "wrong_bits": wrong_bits}
+
+
+def spreading_loss(decoder: keras.Model, recipe: Recipe) -> Tensor:
+    """Pushes the decoder to give each phase its own symbol. Without it, some symbol may never be produced.
+
+    l (phases, symbols) is the decoder's loss for each symbol at each of the 2**depth phases. Sinkhorn's iteration
+    scales exp(-2l) until every row and column sums to one, giving a soft one-to-one matching T. The loss is the
+    mean over phases of `Σ_symbols T · l`, with T held constant.
+    """
+    colours = np.zeros((1, 2**recipe.depth, 1, recipe.channels), np.float32)
+    colours[0, :, 0, 0] = range(2**recipe.depth)  # Every mix gives the first channel a weight of one.
+    losses = ops.sum(bit_losses(decoder(colours)[0], _combinations((-1, 1), recipe.depth)), axis=-1)
+    target = -2 * ops.stop_gradient(losses)
+    for _ in range(_SINKHORN_ROUNDS):
+        target = ops.log_softmax(ops.log_softmax(target, axis=0), axis=1)
+    return ops.mean(ops.sum(ops.exp(target) * losses, axis=1))
 
 
 def _combinations(values: Iterable[float], length: int) -> Tensor:

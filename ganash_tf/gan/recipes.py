@@ -24,6 +24,7 @@ class Recipe:
     decoder_width: int = 32
     depth: int = 4
     channels: int = 3
+    balanced: bool = False  # The encoder gives each change's likelihood (see `balance`), and not the stego itself.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -37,21 +38,22 @@ class Recipe:
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    # Distortion is in 8-bit units for the default preset, and on pixels scaled to -1..1 for the other two.
     "default": {
-        "steps": 5000,
-        "crop": 12,
-        "batch_size": 16,
-        "critic_rate": 2e-3,
-        "decoder_rate": 1e-3,
-        "total_rate": 1e-2,
-        "distortion_weight": 0.5,
-        "critic_weight": 5.0,
-        "encoder_radius": 1,
+        "steps": 10000,
+        "crop": 30,
+        "batch_size": 8,
+        "critic_rate": 4e-3,
+        "decoder_rate": 1e-2,
+        "total_rate": 3e-3,
+        "distortion_weight": 0.0,
+        "critic_weight": 0.02,
+        "encoder_radius": 3,
         "decoder_radius": 0,
-        "encoder_width": 64,
+        "encoder_width": 128,
         "decoder_width": 16,
+        "balanced": True,
     },
+    # Distortion is on pixels scaled to -1..1.
     "paper": {
         "steps": 20000,
         "crop": 40,

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from ganash_tf.balance.crops import CostCropper
 from ganash_tf.gan.recipes import Recipe, make_recipe
+from pipelines.data.batches import Cropper
 from pipelines.errors import StegoError
 from pipelines.io.files import StrPath
 from pipelines.runs.run_folder import Run, export_name
@@ -12,7 +14,7 @@ from pipelines.train.options import TrainingOptions, typed
 from pipelines.train.planning import Data, Job, chosen, open_job, plan_on_images
 
 if TYPE_CHECKING:
-    from ganash_tf.gan.losses import TripletTrainer
+    from pipelines.train.trainer import Trainer
 
 KIND = Kind("ganash", (export_name("encoder"), export_name("decoder")), keeps_earlier=True)
 
@@ -39,10 +41,10 @@ def train(
         recipe = job.recipe(Recipe, lambda: make_recipe(**chosen(choices)))
         job.default_budget(steps=recipe.steps)
         source = _starting_weights(job, recipe, init)
-        plan = plan_on_images(job, recipe, data)
+        plan = plan_on_images(job, recipe, data, CostCropper if recipe.balanced else Cropper)
         from pipelines.train import checkpoints, loop
 
-        def build() -> "TripletTrainer":
+        def build() -> "Trainer":
             trainer = build_trainer(recipe, plan.seed)
             if source:
                 taken, wanted = checkpoints.load_weights(trainer.networks, source)
@@ -62,9 +64,10 @@ def _starting_weights(job: Job, recipe: Recipe, init: StrPath | None) -> Run | N
     return source
 
 
-def build_trainer(recipe: Recipe, seed: int) -> "TripletTrainer":
+def build_trainer(recipe: Recipe, seed: int) -> "Trainer":
+    from ganash_tf.balance.losses import BalanceTrainer
     from ganash_tf.gan.discrete_losses import ChoiceTrainer
     from ganash_tf.gan.losses import TripletTrainer, WassersteinTrainer
 
     trainers = {"default": ChoiceTrainer, "paper": TripletTrainer, "steganogan": WassersteinTrainer}
-    return trainers[recipe.preset](recipe, seed)
+    return (BalanceTrainer if recipe.balanced else trainers[recipe.preset])(recipe, seed)

@@ -268,7 +268,7 @@ class Plan(Generic[R]):
         return max(step / steps if steps else 0, seconds / 60 / minutes / self.time_share if minutes else 0)
 
 
-def plan_on_images(job: Job, recipe: R, data: Data) -> Plan[R]:
+def plan_on_images(job: Job, recipe: R, data: Data, cutter: type[Cropper] = Cropper) -> Plan[R]:
     """Begin a job that trains on crops of plain images, with a few files held out for its scores."""
     sources = job.sources("data", source_names(data))
     if not sources:
@@ -283,7 +283,7 @@ def plan_on_images(job: Job, recipe: R, data: Data) -> Plan[R]:
         else:
             held_out = files[_HELD_OUT_EVERY - 1 :: max(_HELD_OUT_EVERY, len(files) // _MOST_HELD_OUT)]
         split, excluded = StoredSplit.of({"held_out": [(file,) for file in held_out]}), set(held_out)
-    cropper = Cropper([file for file in files if file not in excluded], recipe.crop, recipe.channels)
+    cropper = cutter([file for file in files if file not in excluded], recipe.crop, recipe.channels)
     cropper.require_usable_file()
     job.begin(recipe, split)
-    return Plan(job, recipe, cropper, Cropper(held_out, recipe.crop, recipe.channels))
+    return Plan(job, recipe, cropper, cutter(held_out, recipe.crop, recipe.channels))

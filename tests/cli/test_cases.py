@@ -19,7 +19,7 @@ from PIL import Image, ImageCms
 
 import ganash_tf
 import glsnet_tf
-from ganash_tf.carriers.pixels import codec
+from ganash_tf.carriers.pixels import grouped
 from ganash_tf.envelope import frame, keys
 from ganash_tf.gan.model import MODELS
 from pipelines.comparison import compare
@@ -123,8 +123,8 @@ def test_messages_past_the_limit_are_refused_under_a_memory_cap(photo, cover):
 
     compressor = zlib.compressobj(wbits=-15)
     bomb = (compressor.compress(bytes(2**20)) + compressor.flush(zlib.Z_FULL_FLUSH)) * 400
-    layout = codec._Layout(MODELS.select().models[0], images.Picture(np.tile(photo, (2, 2, 1))))
-    pixels = codec._write(layout, bytes(16), keys.derive(bytes(16), None), frame.DEFLATED, bomb)
+    layout = grouped._Layout(MODELS.select().models[0], images.Picture(np.tile(photo, (2, 2, 1))))
+    pixels = grouped._write(layout, bytes(16), keys.derive(bytes(16), None), frame.DEFLATED, bomb)
     images.save(images.Picture(pixels), "bomb.png")
     assert "limit of 256 MiB" in refused("decode", "--image", "bomb.png", **capped(300))
 

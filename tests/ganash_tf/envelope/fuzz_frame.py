@@ -13,7 +13,7 @@ import numpy as np
 def parse(data):
     """Ten bytes of header fields, four that say what to spoil, then the payload."""
     from ganash_tf import StegoError
-    from ganash_tf.carriers.pixels import codec
+    from ganash_tf.carriers.pixels import grouped
     from ganash_tf.coding import symbols
     from ganash_tf.envelope import frame, keys
     from ganash_tf.gan.model import MODELS
@@ -32,14 +32,14 @@ def parse(data):
     # In the grey model a sample's remainder decides its symbol, so the stream can be laid down without the encoder.
     model, picture = MODELS.select().models[1], Picture(np.zeros((56, 56, 1), np.uint8))
     sample_for = np.argsort(model.read_pixels(np.arange(4, dtype=np.uint8)[:, None]))
-    salt_groups = codec._Layout(model, picture).salt_groups()
+    salt_groups = grouped._Layout(model, picture).salt_groups()
     stream = symbols.from_bytes(bytes(sealed), 2)
     positions = PixelOrder(picture, derived.placement, taken=salt_groups).take(len(stream))
     picture.pixels.flat[salt_groups.ravel()] = sample_for[symbols.from_bytes(salt, 2)]
     picture.pixels.flat[positions] = sample_for[stream]
 
     with contextlib.suppress(StegoError):
-        message = codec.extract(model, picture, None)
+        message = grouped.extract(model, picture, None)
         assert message is None or message == frame.decompress(header.packing, payload)
         return message and message.content
 

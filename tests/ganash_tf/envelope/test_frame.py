@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from benchmarks.robustness import outcomes
 from ganash_tf import StegoError, decode, encode
-from ganash_tf.carriers.pixels import codec
+from ganash_tf.carriers.pixels import grouped
 from ganash_tf.coding import symbols
 from ganash_tf.envelope import frame, keys, parity
 from ganash_tf.gan.model import MODELS
@@ -89,8 +89,8 @@ def test_length_beyond_the_image_is_damage(small, monkeypatch):
     honest = frame.Header
     with monkeypatch.context() as patch:
         patch.setattr(frame, "Header", lambda *fields: honest(*fields[:3], 2**32 - 1))
-        layout = codec._Layout(MODELS.select().models[0], Picture(small))
-        stego = codec._write(layout, bytes(16), KEYS, frame.STORED, b"x")
+        layout = grouped._Layout(MODELS.select().models[0], Picture(small))
+        stego = grouped._write(layout, bytes(16), KEYS, frame.STORED, b"x")
     with pytest.raises(StegoError, match="damaged"):
         decode(stego)
 

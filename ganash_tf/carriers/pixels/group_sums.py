@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ganash_tf.coding.symbols import Symbols
-from ganash_tf.gan.model import UNSURE, Model
+from ganash_tf.gan.model import UNSURE, Model, windows_at
 from pipelines.data.keyed_order import Positions
 from pipelines.io.images import Pixels
 from pipelines.parallel import map_on_all_cores
@@ -114,7 +114,7 @@ class _SparseWriter:
 
     def _embed(self, groups: Positions, symbols: Symbols, attempt: int) -> None:
         count, size = groups.shape
-        windows = self._windows(groups.ravel())
+        windows = windows_at(self._cover, groups.ravel(), radius=1)
         if size == 1:
             self._flat_stego[groups[:, 0]] = self._model.embed_pixels(self._nudged(windows, attempt), symbols)
             return
@@ -127,14 +127,6 @@ class _SparseWriter:
             costs = (costs + 0.01) * (_noise(self._seed + bytes([attempt]), costs.shape) + 1.0) ** 2
         chosen = np.arange(count) * size + costs.reshape(count, size).argmin(axis=1)
         self._flat_stego[groups.ravel()[chosen]] = proposals[chosen]
-
-    def _windows(self, positions: Positions) -> Pixels:
-        """The cover's 3×3 neighbourhood of each position, with its edges repeated."""
-        height, width = self._cover.shape[:2]
-        rows, columns = np.divmod(positions.astype(np.int32), width)
-        steps = np.array([[-1], [0], [1]], np.int32)
-        cells = np.clip(rows + steps, 0, height - 1)[:, None] * width + np.clip(columns + steps, 0, width - 1)
-        return self._flat_cover.take(cells.transpose(2, 0, 1), axis=0)
 
     def _nudged(self, windows: Pixels, attempt: int) -> Pixels:
         """The windows for a retry. Most failures are at 0 or 255, so samples move inward; later tries add noise."""

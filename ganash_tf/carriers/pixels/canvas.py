@@ -1,0 +1,132 @@
+"""A picture as a `Canvas`: how much each pixel would like each symbol, and the change that gives it."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ganash_tf.balance import changes
+from ganash_tf.carriers.pixels.lattices import PixelMedium
+from ganash_tf.coding.symbols import Symbols
+from ganash_tf.gan.model import Model
+from pipelines.arrays import Floats
+from pipelines.costs import payload
+from pipelines.data.keyed_order import Positions
+from pipelines.io.images import Picture, Pixels
+
+# Past this many bits per pixel nearly any detector wins, and the changes are only kept small.
+_MOST_BALANCED_RATE = 1.1
+# Energies are in nats: a change's weight is exp(-energy).
+_MOST_WEIGHED_ENERGY = 7.0  # The encoder is spared pixels that would change less often than this.
+_LONG_STEP_ENERGY = 10.0  # Added for a step of two or more, which the encoder does not weigh.
+_MOST_ENERGY = 60.0
+_SURVEYED = 2048
+
+
+class PixelCanvas(PixelMedium):
+    """Its `pixels` become the stego's. Without `balanced`, the encoder is left out and the costs alone decide."""
+
+    spread = 24
+
+    def __init__(self, model: Model, cover: Picture, bits: int, *, balanced: bool = True) -> None:
+        super().__init__(model, replace(cover, pixels=cover.pixels.copy()))
+        self._cover = cover.pixels
+        self._flat_cover, self._flat = (image.reshape(-1, model.channels) for image in (self._cover, self.pixels))
+        self._balanced = balanced and bits <= min(_MOST_BALANCED_RATE, 0.55 * model.depth) * sum(self.sizes)
+        self._phase_of = np.argsort(model.layered_symbols).astype(np.uint8)
+        self._steps = changes.steps(model.channels)
+        self._step_shifts = model.phases.of(self._steps.astype(np.uint8))
+
+    @functools.cached_property
+    def _costs(self) -> Floats:
+        return changes.costs(self._cover).ravel()
+
+    @functools.cached_property
+    def _squares(self) -> Floats:
+        """(symbols, states): the least squared change that gives a symbol. See `Phases.states`."""
+        phases = self.model.phases
+        shifts = (self._phase_of[:, None] - np.arange(phases.count, dtype=np.uint8)) % phases.count
+        squares = np.square(phases.least_changes, dtype=np.float32).sum(axis=-1)
+        return squares[:, shifts].swapaxes(0, 1).reshape(phases.count, -1)
+
+    def weights(self, stage: int, positions: Positions, bits: float) -> Floats:
+        places = self.places(stage, positions)
+        costs, pixels = self._costs.take(places), self._flat_cover.take(places, axis=0)
+        states, few = self.model.phases.states(pixels), slice(0, max(int(300 * len(places) / bits), _SURVEYED))
+        share = len(costs[few]) / len(costs)
+        scale = payload.solve(costs[None, few], bits=min(bits * share, 1.4 * len(costs[few])), ways=2)
+
+        def plain(scale: float, which: slice, squares: Floats = self._squares) -> Floats:
+            energy = squares.take(states[which], axis=1)
+            energy *= costs[which] * np.float32(-scale)
+            return np.exp(np.maximum(energy, -_MOST_ENERGY, out=energy), out=energy)
+
+        likely = np.flatnonzero(costs * scale < _MOST_WEIGHED_ENERGY) if self._balanced else ()
+        if not len(likely):
+            return plain(_fitted(functools.partial(plain, which=few), bits * share, scale), slice(None))
+        weighed = self._weighed(places[likely], pixels[likely], costs[likely], bits, scale)
+        # The rest hardly ever change. If one must, its dearer symbols are still ranked.
+        weights = plain(scale, slice(None), np.where(self._squares > 0, 0.5 + self._squares, 0))
+        weights[:, likely] = weighed
+        return weights
+
+    def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
+        places, phases = self.places(stage, positions), self.model.phases
+        pixels = self._flat_cover.take(places, axis=0)
+        wanted = self._phase_of.take(symbols)
+        found = phases.moved(pixels, wanted)
+        if self._balanced and len(self._steps) > phases.count:
+            # Several steps give one symbol, and the encoder's favourite is taken.
+            shifts = (wanted - phases.of(pixels)) % phases.count
+            changed = np.flatnonzero(shifts)
+            liking = self._liking(places[changed], pixels[changed])[0] * np.exp(-2 * changes.sizes(pixels.shape[1]))
+            liking *= self._step_shifts == shifts[changed, None]
+            stepped = liking.any(axis=1)
+            found[changed[stepped]] = pixels[changed[stepped]] + self._steps[liking[stepped].argmax(axis=1)]
+        # As one item each, pixels are moved several times faster.
+        whole = np.dtype((np.void, self.model.channels))
+        self._flat.view(whole).put(places, found.view(whole))
+
+    def _weighed(self, places: NDArray[np.uint32], pixels: Pixels, costs: Floats, bits: float, scale: float) -> Floats:
+        """(symbols, pixels): the encoder's weights, with `bits` of entropy."""
+        liking, factors = self._liking(places, pixels)
+        count, costs, sizes = self.model.phases.count, costs * factors, changes.sizes(self.model.channels)
+        to_shifts = np.eye(count, dtype=np.float32)[:, self._step_shifts]
+
+        def by_shift(scale: float, which: slice) -> Floats:
+            energy = np.minimum(costs[which, None] * np.float32(scale), _MOST_ENERGY / 2) * sizes
+            return to_shifts @ (liking[which] * np.exp(-energy)).T + np.exp(
+                -_LONG_STEP_ENERGY - 2 * energy[:, 0].clip(0, 20)
+            )
+
+        few = slice(0, _SURVEYED)
+        scale = _fitted(functools.partial(by_shift, which=few), bits * len(costs[few]) / len(costs), scale)
+        shifts = (self._phase_of[:, None] - self.model.phases.of(pixels)) % count
+        return np.take_along_axis(by_shift(scale, slice(None)), shifts, axis=0)
+
+    def _liking(self, places: NDArray[np.uint32], pixels: Pixels) -> tuple[Floats, Floats]:
+        """exp(balance) for each step, which is zero if it leaves 0..255, and the factors of the costs."""
+        balance, factors = self.model.weigh(self.pixels, places)
+        liking = np.exp(balance)
+        edge = np.flatnonzero(((pixels + 1) < 2).any(axis=1))
+        results = pixels[edge, None] + self._steps
+        liking[edge] *= ((results >= 0) & (results <= 255)).all(axis=2)
+        return liking, factors
+
+
+def _fitted(weights_at: Callable[[float], Floats], bits: float, scale: float) -> float:
+    """The λ at which these weights have about `bits` of entropy. The polar code forgives a few percent."""
+
+    def entropy(scale: float) -> float:
+        weights = weights_at(scale)
+        chances = weights / weights.sum(axis=0)
+        return -float((chances * np.log2(chances + 1e-30)).sum())
+
+    def measure(scale: float) -> tuple[float, float]:
+        here = entropy(scale)
+        return here, (here - entropy(scale * 1.1)) / math.log(1.1)
+
+    return payload.find_scale(measure, bits, scale, tolerance=0.02)
