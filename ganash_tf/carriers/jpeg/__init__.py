@@ -1,0 +1,1 @@
+"""Messages in a JPEG file's luma coefficients."""

@@ -1,0 +1,63 @@
+"""The cover's EXIF data, for users who want to keep it, without any copy of the picture.
+
+A preview of the unchanged cover would give the changes away, and one from before a crop would show what was cut off.
+"""
+
+import struct
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from PIL import ExifTags, Image
+
+from pipelines.errors import StegoError
+from pipelines.io import jpeg
+from pipelines.io.jpeg.markers import APP0, APP1, SIGNATURE
+
+_TAGS, _IFD = ExifTags.Base, ExifTags.IFD
+# Makers keep previews in their notes, in forms of their own. The rest are other metadata, or lead to image data.
+_DROPPED = {
+    _TAGS.MakerNote, _TAGS.DNGPrivateData, _TAGS.XMLPacket, _TAGS.ImageResources, _TAGS.IPTCNAA, _TAGS.InterColorProfile,
+    _TAGS.SubIFDs, _TAGS.StripOffsets, _TAGS.StripByteCounts, _TAGS.TileOffsets, _TAGS.TileByteCounts,
+    _TAGS.JpegIFOffset, _TAGS.JpegIFByteCount, _TAGS.JPEGTables,
+}  # fmt: skip
+_INNER = {_IFD.Exif, _IFD.GPSInfo, _IFD.Interop}
+_LONGEST_VALUE = 1024  # Of those that are not text. A longer one could be a picture.
+_LONGEST_SEGMENT = 2**16 - 3
+
+
+def with_exif(image: jpeg.Jpeg, source: Image.Image, name: str) -> jpeg.Jpeg:
+    """The image with the source's tags, and its own orientation. Pillow leaves out the thumbnail's directory."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Pillow warns of each tag that it passes over.
+            theirs, ours = source.getexif(), Image.Exif()
+            ours.endian = theirs.endian
+            ours.update(_harmless(dict(theirs), theirs))
+            if not ours:
+                return image
+            if _TAGS.Orientation in ours or image.orientation != 1:
+                ours[_TAGS.Orientation] = image.orientation
+            body = ours.tobytes()
+    except (SyntaxError, ValueError, TypeError, AttributeError, KeyError, OSError, struct.error) as error:
+        raise StegoError(f"The EXIF data of {name} is damaged. Leave out --keep-metadata.") from error
+    if len(body) > _LONGEST_SEGMENT:
+        raise StegoError(f"The EXIF data of {name} is too long for a JPEG. Leave out --keep-metadata.")
+    others = [segment for segment in image.metadata if segment.marker != APP1]
+    others.insert(sum(segment.marker == APP0 for segment in others), jpeg.Segment(APP1, body))
+    return replace(image, metadata=tuple(others))
+
+
+def _harmless(directory: dict[int, Any], exif: Image.Exif, unseen: frozenset[int] = frozenset(_INNER)) -> dict[int, Any]:
+    kept = {}
+    for tag, value in directory.items():
+        if tag in unseen:
+            kept[tag] = _harmless(exif.get_ifd(tag), exif, unseen - {tag})
+        elif tag not in _DROPPED | _INNER and not _could_be_a_picture(value):
+            kept[tag] = value
+    return kept
+
+
+def _could_be_a_picture(value: object) -> bool:
+    if isinstance(value, bytes) and SIGNATURE in value:
+        return True
+    return isinstance(value, bytes | tuple) and len(value) > _LONGEST_VALUE

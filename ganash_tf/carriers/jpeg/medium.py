@@ -1,0 +1,61 @@
+"""What a reader needs of a JPEG: which coefficients carry bits, their keyed order, and their symbols.
+
+See docs/format-jpeg.md. A position counts a stage's samples: 28 for its first block, 28 for its second, and so on.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ganash_tf.carriers.jpeg import blocks
+from ganash_tf.carriers.jpeg.blocks import MODES
+from pipelines.data.keyed_order import KeyedOrder, Positions
+from pipelines.io.jpeg import Jpeg
+
+
+class BlockOrder:
+    """Hands out the blocks in a keyed order, each with all its samples in a row, except those `taken`.
+
+    A short message then touches few blocks, and the network need not look at the rest.
+    """
+
+    def __init__(self, block_count: int, key: bytes, taken: Positions | None) -> None:
+        self._blocks, self._taken = KeyedOrder(block_count, 1, key), taken
+        self._ready: Positions = np.empty(0, np.uint32)
+
+    def take(self, count: int) -> Positions:
+        while (missing := count - len(self._ready)) > 0:
+            starts = self._blocks.take(-(-missing // len(MODES))) * np.uint32(len(MODES))
+            more = np.add.outer(starts, np.arange(len(MODES), dtype=np.uint32)).ravel()
+            if self._taken is not None:
+                more = more[np.isin(more, self._taken, invert=True, kind="table")]
+            self._ready = np.concatenate([self._ready, more])
+        positions, self._ready = np.split(self._ready, [count])
+        return positions
+
+
+class Coefficients:
+    """The luma's whole blocks as a `Medium`. Its two stages are the colours of a chessboard."""
+
+    label = b"jpeg"
+    depth = 2
+
+    def __init__(self, image: Jpeg) -> None:
+        self.area = blocks.whole_area(image)
+        plane = image.luma.coefficients[self.area]
+        self.rows, self.columns = len(plane) // 8, plane.shape[1] // 8
+        self.blocks = blocks.from_plane(plane)
+        colours = np.add.outer(np.arange(self.rows), np.arange(self.columns)).ravel() & 1
+        self.stages = [np.flatnonzero(colours == stage) for stage in range(2)]
+        self.sizes = [len(numbers) * len(MODES) for numbers in self.stages]
+        self.samples = [self.blocks.take(numbers, axis=0).take(MODES, axis=1).ravel() for numbers in self.stages]
+
+    def order(self, stage: int, key: bytes, taken: Positions | None = None) -> BlockOrder:
+        return BlockOrder(len(self.stages[stage]), key, taken)
+
+    def read(self, stage: int, positions: Positions) -> NDArray[np.uint8]:
+        return gray(self.samples[stage].take(positions).astype(np.uint8) & 3)
+
+
+def gray(remainders: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The Gray code of numbers from 0 to 3, so that a step of one flips one bit. It is its own inverse."""
+    return remainders ^ remainders >> 1
