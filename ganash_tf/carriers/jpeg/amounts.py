@@ -1,4 +1,4 @@
-"""How many bits a cover takes: without looking wrong, and without being easy to detect."""
+"""How many bytes a JPEG takes without looking wrong, and without being easy to detect. Negative if it takes nothing."""
 
 import math
 
@@ -6,27 +6,55 @@ import numpy as np
 
 from ganash_tf.carriers.jpeg import blocks
 from ganash_tf.carriers.jpeg.blocks import MODES
+from ganash_tf.carriers.jpeg.medium import Coefficients
+from ganash_tf.carriers.layered import leads
+from ganash_tf.envelope.frame import BODY_TAG_BYTES
+from pipelines.io import dct
 from pipelines.io.jpeg import Jpeg
 
+_OVERHEAD = sum(leads.lengths(Coefficients.depth)) + BODY_TAG_BYTES
 _BITS_PER_NONZERO = 0.8
-_BITS_PER_FINE_STEP = 0.2
+_BITS_PER_FINE_STEP = 0.3
 _FINE_STEP = 8  # A change by such a step moves a block's pixels by about one level.
-_DISCREET_FACTOR = 25
+_DISCREET_FACTOR, _MOST_DISCREET_RATE = 25, 0.3
+_LEAST_MEAN_SQUARED_STEP = 4  # Between those of qualities 98 and 99.
+_BUSY = 12  # The sum of a block's AC sizes, from which it hardly ever recurs by chance.
+_MOST_REPEATED = 0.15
 
 
-def _nonzero(image: Jpeg) -> tuple[int, int]:
-    """The number of whole blocks, and of their non-zero AC coefficients in the modes that can carry a message."""
-    values = blocks.carrying(image.luma.coefficients[blocks.whole_area(image)])
-    return len(values), int(np.count_nonzero(values[:, 1:]))
+def room(image: Jpeg) -> int:
+    """Texture masks changes. Without it, only those by fine steps cannot be seen.
 
-
-def unseen_bits(image: Jpeg) -> int:
-    """Texture masks changes. Without it, only those by fine steps cannot be seen."""
-    block_count, nonzero = _nonzero(image)
+    Either way the rate is under half of what the layout holds, so the payload always fits.
+    """
+    ac = _carrying_ac(image)
     fineness = np.minimum(_FINE_STEP / image.luma.table.ravel()[MODES], 1) ** 2
-    return int(max(_BITS_PER_NONZERO * nonzero, _BITS_PER_FINE_STEP * block_count * fineness.sum()))
+    return _payload(max(_BITS_PER_NONZERO * np.count_nonzero(ac), _BITS_PER_FINE_STEP * len(ac) * fineness.sum()))
 
 
-def discreet_bits(image: Jpeg) -> int:
-    """By the square-root law, with the factor measured in docs/jpeg.md."""
-    return int(_DISCREET_FACTOR * math.sqrt(_nonzero(image)[1]))
+def discreet_room(image: Jpeg) -> int:
+    """By the square-root law, with the factor measured in docs/jpeg.md.
+
+    With the finest tables, a clean JPEG's pixels lie close to whole numbers, and any change shows by spoiling that.
+    """
+    ac = _carrying_ac(image)
+    if np.square(image.luma.table, dtype=float).mean() < _LEAST_MEAN_SQUARED_STEP or _is_drawn(ac):
+        return -1
+    nonzero = np.count_nonzero(ac)
+    return _payload(min(_DISCREET_FACTOR * math.sqrt(nonzero), _MOST_DISCREET_RATE * nonzero))
+
+
+def _payload(bits: float) -> int:
+    return int(bits) // 8 - _OVERHEAD
+
+
+def _carrying_ac(image: Jpeg) -> dct.Coefficients:
+    """(whole blocks, 27)"""
+    return blocks.carrying(image.luma.coefficients[blocks.whole_area(image)])[:, 1:]
+
+
+def _is_drawn(ac: dct.Coefficients) -> bool:
+    """Screenshots and drawings repeat busy blocks exactly, so a changed one stands out. Photos do not."""
+    busy = ac[np.abs(ac).sum(axis=1) >= _BUSY]
+    hashes = np.sort(busy @ np.cumprod(np.full(ac.shape[1], 1_000_003)))
+    return bool(np.count_nonzero(hashes[1:] == hashes[:-1]) > _MOST_REPEATED * len(busy))

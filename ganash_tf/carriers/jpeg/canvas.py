@@ -38,6 +38,7 @@ class CoefficientCanvas(Coefficients):
         super().__init__(cover.image)
         self._image, self._balance, luma = cover.image, balance, cover.image.luma
         self._steps = luma.table.reshape(1, 64).astype(np.float32)
+        self._cover_samples = [samples.copy() for samples in self.samples]
         self._crosses = blocks.crosses(self.rows, self.columns)
         self._costs = blocks.carrying(juniward.costs(luma.coefficients, luma.table)[self.area])
         errors = cover.rounding_errors(self.area)
@@ -60,12 +61,12 @@ class CoefficientCanvas(Coefficients):
         up, down = _step_weights(costs, tilts, bits)
 
         by_step = np.stack([np.ones_like(up), up, _TWO_STEPS * up * down, down])
-        steps = (gray(np.arange(4, dtype=np.uint8))[:, None] - self.samples[stage].take(positions)) & 3
+        steps = (gray(np.arange(4, dtype=np.uint8))[:, None] - self._cover_samples[stage].take(positions)) & 3
         return np.take_along_axis(by_step, steps, axis=0)
 
     def write(self, stage: int, positions: Positions, symbols: NDArray[np.uint8]) -> None:
         changed = np.flatnonzero(symbols != self.read(stage, positions))
-        positions, before = positions[changed], self.samples[stage][positions[changed]]
+        positions, before = positions[changed], self._cover_samples[stage][positions[changed]]
         steps = (gray(symbols[changed]) - before + 1) % 4 - 1
         after = before + np.where((steps == 2) & (before > 0), -2, steps)
         after -= 4 * np.sign(after) * (np.abs(after) > np.maximum(np.abs(before), LARGEST_AC))

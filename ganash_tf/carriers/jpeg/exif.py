@@ -3,6 +3,7 @@
 A preview of the unchanged cover would give the changes away, and one from before a crop would show what was cut off.
 """
 
+import io
 import struct
 import warnings
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
+from ganash_tf.carriers.protocol import InputImage
 from pipelines.errors import StegoError
 from pipelines.io import jpeg
 from pipelines.io.jpeg.markers import APP0, APP1, SIGNATURE
@@ -26,10 +28,14 @@ _LONGEST_VALUE = 1024  # Of those that are not text. A longer one could be a pic
 _LONGEST_SEGMENT = 2**16 - 3
 
 
-def with_exif(image: jpeg.Jpeg, source: Image.Image, name: str) -> jpeg.Jpeg:
-    """The image with the source's tags, and its own orientation. Pillow leaves out the thumbnail's directory."""
+def with_exif(image: jpeg.Jpeg, cover: InputImage) -> jpeg.Jpeg:
+    """The image with the cover's tags, and its own orientation. The thumbnail's directory is never read."""
+    name, file = cover.name, cover._file[1]
+    if file is None:
+        return image
     try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow warns of each tag that it passes over.
+        # Pillow warns of each tag that it passes over.
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as source:
             theirs, ours = source.getexif(), Image.Exif()
             ours.endian = theirs.endian
             ours.update(_harmless(dict(theirs), theirs))
