@@ -31,6 +31,12 @@ class Choice:
 # Each carrier is imported only when it is made, so that a command pays for none that it does not reach.
 
 
+def _jpeg(options: Options) -> Carrier:
+    from ganash_tf.carriers.jpeg.carrier import JpegCarrier
+
+    return JpegCarrier(keep_metadata=options.keep_metadata)
+
+
 def _png(options: Options) -> Carrier:
     from ganash_tf.carriers.pixels.carrier import PixelCarrier
 
@@ -39,6 +45,7 @@ def _png(options: Options) -> Carrier:
 
 # In the order in which `decode` tries them: the cheapest first.
 CARRIERS: dict[str, Callable[[Options], Carrier]] = {
+    "jpeg": _jpeg,
     "png": _png,
 }
 

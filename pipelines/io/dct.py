@@ -18,7 +18,7 @@ ZIGZAG = np.array(sorted(np.ndindex(8, 8), key=lambda mode: (sum(mode), mode[1 -
 _STRIP_SAMPLES = 2**15  # Stays in the processor's cache, and below the size at which BLAS starts threads.
 
 
-def times_table(coefficients: NDArray[Any], table: Table) -> NDArray[np.float32]:
+def times_table(coefficients: NDArray[Any], table: NDArray[Any]) -> NDArray[np.float32]:
     """Each value of a plane times its mode's entry in the table."""
     height, width = coefficients.shape
     steps = np.tile(table.astype(np.float32), width // 8)

@@ -14,6 +14,7 @@ from ganash_tf.carriers.jpeg import blocks, likelihood
 from ganash_tf.carriers.jpeg.blocks import MODES
 from ganash_tf.carriers.jpeg.covers import Cover
 from ganash_tf.carriers.jpeg.medium import Coefficients, gray
+from ganash_tf.coding.symbols import Symbols
 from pipelines.arrays import Floats
 from pipelines.costs import juniward, payload
 from pipelines.data.keyed_order import Positions
@@ -61,10 +62,10 @@ class CoefficientCanvas(Coefficients):
         up, down = _step_weights(costs, tilts, bits)
 
         by_step = np.stack([np.ones_like(up), up, _TWO_STEPS * up * down, down])
-        steps = (gray(np.arange(4, dtype=np.uint8))[:, None] - self._cover_samples[stage].take(positions)) & 3
+        steps = (gray(np.arange(4))[:, None] - self._cover_samples[stage].take(positions)) & 3
         return np.take_along_axis(by_step, steps, axis=0)
 
-    def write(self, stage: int, positions: Positions, symbols: NDArray[np.uint8]) -> None:
+    def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
         changed = np.flatnonzero(symbols != self.read(stage, positions))
         positions, before = positions[changed], self._cover_samples[stage][positions[changed]]
         steps = (gray(symbols[changed]) - before + 1) % 4 - 1

@@ -19,9 +19,9 @@ from pipelines.io.jpeg.markers import APP0, APP1, SIGNATURE
 _TAGS, _IFD = ExifTags.Base, ExifTags.IFD
 # Makers keep previews in their notes, in forms of their own. The rest are other metadata, or lead to image data.
 _DROPPED = {
-    _TAGS.MakerNote, _TAGS.DNGPrivateData, _TAGS.XMLPacket, _TAGS.ImageResources, _TAGS.IPTCNAA, _TAGS.InterColorProfile,
+    _TAGS.MakerNote, _TAGS.DNGPrivateData, _TAGS.XMLPacket, _TAGS.ImageResources, _TAGS.IPTCNAA,
     _TAGS.SubIFDs, _TAGS.StripOffsets, _TAGS.StripByteCounts, _TAGS.TileOffsets, _TAGS.TileByteCounts,
-    _TAGS.JpegIFOffset, _TAGS.JpegIFByteCount, _TAGS.JPEGTables,
+    _TAGS.JpegIFOffset, _TAGS.JpegIFByteCount, _TAGS.JPEGTables, _TAGS.InterColorProfile,
 }  # fmt: skip
 _INNER = {_IFD.Exif, _IFD.GPSInfo, _IFD.Interop}
 _LONGEST_VALUE = 1024  # Of those that are not text. A longer one could be a picture.
@@ -30,12 +30,15 @@ _LONGEST_SEGMENT = 2**16 - 3
 
 def with_exif(image: jpeg.Jpeg, cover: InputImage) -> jpeg.Jpeg:
     """The image with the cover's tags, and its own orientation. The thumbnail's directory is never read."""
-    name, file = cover.name, cover._file[1]
+    name, file = cover.name, cover.file
     if file is None:
         return image
     try:
         # Pillow warns of each tag that it passes over.
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as source:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as source,
+        ):
             theirs, ours = source.getexif(), Image.Exif()
             ours.endian = theirs.endian
             ours.update(_harmless(dict(theirs), theirs))
@@ -53,7 +56,9 @@ def with_exif(image: jpeg.Jpeg, cover: InputImage) -> jpeg.Jpeg:
     return replace(image, metadata=tuple(others))
 
 
-def _harmless(directory: dict[int, Any], exif: Image.Exif, unseen: frozenset[int] = frozenset(_INNER)) -> dict[int, Any]:
+def _harmless(
+    directory: dict[int, Any], exif: Image.Exif, unseen: frozenset[int] = frozenset(_INNER)
+) -> dict[int, Any]:
     kept = {}
     for tag, value in directory.items():
         if tag in unseen:

@@ -53,7 +53,7 @@ def inputs(blocks: dct.Coefficients, crosses: NDArray[np.int32], steps: Floats) 
     )
 
 
-def predict(weights: Mapping[str, Any], context: Any, steps: Any, edges: Any, ops: Any = np) -> tuple[Any, ...]:
+def predict(weights: Mapping[str, Any], context: Any, steps: Any, edges: Any, *, ops: Any = np) -> tuple[Any, ...]:
     """Four arrays of (modes, n): the value less the centre, the two log scales, and the log odds of the first."""
 
     def filtered(filters: Any, values: Any) -> Any:
@@ -71,7 +71,7 @@ def predict(weights: Mapping[str, Any], context: Any, steps: Any, edges: Any, op
     return values - centre, output[:, -3] + log_spreads[:, 0], output[:, -2] + log_spreads[:, 1], output[:, -1]
 
 
-def of_offsets(offsets: Any, first_log_scale: Any, second_log_scale: Any, log_odds: Any, ops: Any = np) -> Any:
+def of_offsets(offsets: Any, first_log_scale: Any, second_log_scale: Any, log_odds: Any, *, ops: Any = np) -> Any:
     """The likelihood of values that lie this far from the centre: the mixture's mass within half a step of them."""
     distance = ops.abs(offsets)
 

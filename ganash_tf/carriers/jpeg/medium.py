@@ -3,11 +3,14 @@
 See docs/format-jpeg.md. A position counts a stage's samples: 28 for its first block, 28 for its second, and so on.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ganash_tf.carriers.jpeg import blocks
 from ganash_tf.carriers.jpeg.blocks import MODES
+from ganash_tf.coding.symbols import Symbols
 from pipelines.data.keyed_order import KeyedOrder, Positions
 from pipelines.io.jpeg import Jpeg
 
@@ -52,10 +55,11 @@ class Coefficients:
     def order(self, stage: int, key: bytes, taken: Positions | None = None) -> BlockOrder:
         return BlockOrder(len(self.stages[stage]), key, taken)
 
-    def read(self, stage: int, positions: Positions) -> NDArray[np.uint8]:
-        return gray(self.samples[stage].take(positions).astype(np.uint8) & 3)
+    def read(self, stage: int, positions: Positions) -> Symbols:
+        return gray(self.samples[stage].take(positions))
 
 
-def gray(remainders: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The Gray code of numbers from 0 to 3, so that a step of one flips one bit. It is its own inverse."""
+def gray(values: NDArray[Any]) -> Symbols:
+    """The Gray code of each value modulo 4, so that a step of one flips one bit. It is its own inverse."""
+    remainders: NDArray[Any] = values.astype(np.uint8) & 3
     return remainders ^ remainders >> 1

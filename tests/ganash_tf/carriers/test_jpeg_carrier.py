@@ -110,7 +110,9 @@ def test_a_changed_coefficient_is_reported_as_damage(small):
             ganash_tf.decode("edited.jpg")
 
 
-@pytest.mark.parametrize("options", [{}, {"subsampling": 0, "restart_marker_blocks": 5}, {"progressive": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 0, "restart_marker_blocks": 5}, {"progressive": True}], ids=str
+)
 def test_the_stego_has_the_covers_structure(small, options):
     round_trip(saved(small[:93, :125], quality=85, **options), random_bytes(50))
 
@@ -213,5 +215,3 @@ def test_only_photos_are_called_discreet(photo):
     assert 0 < discreet(photo[:128]) < discreet(photo) < capacity("cover.jpg") / 4
     drawn = hard_covers(256, 256)
     assert [discreet(photo, 100), discreet(drawn["screenshot"]), discreet(drawn["white"])] == [0, 0, 0]
-
-
