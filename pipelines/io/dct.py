@@ -11,6 +11,8 @@ Table: TypeAlias = NDArray[np.integer[Any]]  # (8, 8): the quantisation step of 
 # BASIS[u, x] = c(u)·cos((2x + 1)·u·π / 16), where c makes each row a unit vector.
 BASIS = (np.cos(np.outer(np.arange(8), np.arange(1, 16, 2)) * np.pi / 16) / 2).astype(np.float32)
 BASIS[0] = np.sqrt(1 / 8)
+# (samples, modes): for blocks that are listed as rows of 64 samples, `rows @ TO_MODES` is their transform.
+TO_MODES = np.kron(BASIS, BASIS).T.copy()
 
 # (2, 64): row and column of each mode in zigzag order, which goes back and forth along the diagonals.
 ZIGZAG = np.array(sorted(np.ndindex(8, 8), key=lambda mode: (sum(mode), mode[1 - sum(mode) % 2]))).T

@@ -1,4 +1,4 @@
-"""The histograms and the transform that both kinds of features are made of."""
+"""The histograms that both kinds of features are made of."""
 
 import functools
 from typing import Any
@@ -6,10 +6,6 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-
-from pipelines.io import dct
-
-BLOCK_DCT = np.kron(dct.BASIS, dct.BASIS).T.copy()  # From a row of a block's 64 samples to its 64 modes.
 
 
 def shares(bins: NDArray[Any], count: int) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.analysis.learned.counting import BLOCK_DCT, limited, shares
+from glsnet_tf.analysis.learned.counting import limited, shares
 from glsnet_tf.analysis.statistical.coefficients import contexts
 from pipelines.arrays import Floats
 from pipelines.io import dct
@@ -53,7 +53,7 @@ def _blocks(plane: NDArray[Any]) -> NDArray[Any]:
 
 def _transform(pixels: Floats, down: int, across: int) -> Floats:
     blocks = _blocks(pixels[down:, across:])
-    return (blocks.reshape(-1, 64) @ BLOCK_DCT).reshape(blocks.shape)
+    return (blocks.reshape(-1, 64) @ dct.TO_MODES).reshape(blocks.shape)
 
 
 def _counts(blocks: NDArray[np.int16]) -> NDArray[Any]:

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glsnet_tf.analysis.learned.counting import BLOCK_DCT, limited, shares, triples
+from glsnet_tf.analysis.learned.counting import limited, shares, triples
 from pipelines.arrays import Floats
+from pipelines.io import dct
 from pipelines.io.images import Pixels
 
 # Orthonormal: brightness, red against blue, and green against both.
@@ -73,7 +74,7 @@ def _spectrum(channels: NDArray[np.int16]) -> NDArray[Any]:
     blocks = channels.reshape(count, height // 8, 8, width // 8, 8).swapaxes(2, 3).astype(np.float32, order="C")
     if count == 3:
         blocks = _COLOUR_AXES @ blocks.reshape(3, -1)
-    energies = np.log(np.square(blocks.reshape(count, -1, 64) @ BLOCK_DCT) @ _BANDS + _FLOOR)
+    energies = np.log(np.square(blocks.reshape(count, -1, 64) @ dct.TO_MODES) @ _BANDS + _FLOOR)
     energies = energies.swapaxes(0, 1).reshape(energies.shape[1], -1)
     edges = (_CALM_SHARES * len(energies)).astype(int)
     groups = (

@@ -5,8 +5,6 @@ edge, and compress again. Where neighbours are large the histogram is nearly lev
 non-zero coefficients multiplies the odds of 0 against ±1 by about 1 + 2b, in every mode, and leaves the other odds.
 """
 
-import functools
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,7 +48,7 @@ def check(suspect: Suspect) -> Outcome:
         return _unchecked("the image was compressed twice, or is no photo")
     if evidence < 1:
         return Outcome(score=score(evidence))
-    if not np.array_equal(luma.table, _standard_table(jpeg.quality(luma.table))):
+    if not np.array_equal(luma.table, jpeg.luma_table(jpeg.quality(luma.table))):  # F5 uses libjpeg's tables.
         return _unchecked("the image has many zeros, but its encoder is unknown and may round that way")
     changed = np.expm1(excess) / 2
     text = f"About {changed:.0%} of the non-zero coefficients have moved towards zero, as with F5."
@@ -66,9 +64,8 @@ def _unchecked(reason: str) -> Outcome:
 
 def _calibrated(coefficients: dct.Coefficients, table: dct.Table) -> dct.Coefficients:
     pixels = np.rint(dct.decompress(coefficients, table)[4:-4, 4:-4]).clip(0, 255) - 128
-    strips = dct.BASIS @ (pixels.reshape(len(pixels), -1, 8) @ dct.BASIS.T).reshape(-1, 8, pixels.shape[1])
-    strips /= np.tile(np.maximum(table, 1).astype(np.float32), pixels.shape[1] // 8)
-    return np.rint(strips).astype(np.int16).reshape(pixels.shape)
+    steps = np.tile(np.maximum(table, 1).astype(np.float32), np.floor_divide(pixels.shape, 8))
+    return np.rint(dct.transform(pixels) / steps).astype(np.int16)
 
 
 def _surplus(seen: NDArray[np.float64], cover: NDArray[np.float64], size: int, contexts: slice) -> NDArray[np.float64]:
@@ -86,9 +83,3 @@ def _surplus(seen: NDArray[np.float64], cover: NDArray[np.float64], size: int, c
 def _spread(surplus: NDArray[np.float64], variance: NDArray[np.float64]) -> float:
     """The root mean square of the log odds ratios, less what chance gives."""
     return float(np.sqrt(max((surplus**2 - variance).sum(), 0) / (variance @ variance + 1e-9)))
-
-
-@functools.cache
-def _standard_table(quality: int) -> dct.Table:
-    """F5's encoder scales its table as libjpeg does."""
-    return jpeg.compress(np.zeros((8, 8, 1), np.uint8), quality).luma.table

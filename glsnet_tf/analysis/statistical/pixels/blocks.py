@@ -12,7 +12,6 @@ from pipelines.io.images import Pixels
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAST_STEP = 3  # That leaves a gap, since rounding the pixels moves a coefficient by about 0.3.
 
-_TRANSFORM = np.kron(dct.BASIS, dct.BASIS)  # (modes, pixels of a block)
 _LARGEST = 255
 _NOISE = 0.7  # Of a coefficient, when every lowest bit was overwritten.
 
@@ -50,7 +49,7 @@ def telling(blocks: Pixels) -> tuple[NDArray[np.intp], Floats, Floats]:
     unclipped = np.flatnonzero((blocks - np.uint8(2)).max(axis=(1, 2)) < 252)
     # Rounding red, green and blue moves their luma by less than a half, so this is the decoder's own.
     luma = np.rint(exact_luma(blocks[unclipped]))
-    coefficients = (luma - 128) @ _TRANSFORM.T
+    coefficients = (luma - 128) @ dct.TO_MODES
     distinct = np.unique(coefficients[:, 1:] @ np.sqrt(np.arange(2, 65, dtype=np.float32)), return_index=True)[1]
     kept = np.sort(distinct[(np.abs(coefficients[distinct, 1:]) > 2.5).sum(axis=1) >= 2])
     return unclipped[kept], luma[kept], coefficients[kept]
@@ -58,7 +57,7 @@ def telling(blocks: Pixels) -> tuple[NDArray[np.intp], Floats, Floats]:
 
 def restored(coefficients: Floats) -> Floats:
     """From (blocks, 64) coefficients to as many pixels, without the offset of 128."""
-    return coefficients @ _TRANSFORM
+    return coefficients @ dct.TO_MODES.T
 
 
 def steps(coefficients: Floats) -> NDArray[np.intp]:
