@@ -25,7 +25,7 @@ _KEY = Key(None)
 
 def made_up_photo(sources: Sequence[Path], random: Random) -> Pixels:
     """A large photo from small ones: enlarged for soft areas, tiled for sharp ones, with grain and at times a sky."""
-    tiles, long_side = int(random.choice([1, 1, 2, 3])), random.uniform(900, 2200)
+    tiles, long_side = int(random.choice([1, 1, 2, 3, 4])), random.uniform(700, 2200)
     size = round(long_side / random.choice([1, 1.33, 1.33, 1.5, 1.78]) / tiles), round(long_side / tiles)
 
     def tile() -> Pixels:
@@ -42,52 +42,52 @@ def made_up_photo(sources: Sequence[Path], random: Random) -> Pixels:
         photo[:rows] = np.linspace(colours[0], colours[1], rows).clip(0, 255)
     grain = np.repeat(random.integers(-100, 101, (*photo.shape[:2], 1), np.int8), 3, axis=2)
     gain = random.choice([1, 1, 1, 0.4, 1.4])
-    return np.asarray(cv2.addWeighted(photo, gain, grain, random.uniform(0, 0.25) ** 2, 0, dtype=cv2.CV_8U), np.uint8)
+    return np.asarray(cv2.addWeighted(photo, gain, grain, random.uniform(0, 0.35) ** 2, 0, dtype=cv2.CV_8U), np.uint8)
 
 
 def for_outlook(photo: Pixels, random: Random) -> Iterator[Example]:
-    """Blocks are marked at random strengths. The labels are each one's share, the step, and its agreement after."""
+    """Blocks are marked at random strengths. The labels are each one's share, the step, and its agreements after."""
     canvas = Canvas(Picture(photo))
-    surveyor = Surveyor(canvas)
     for demand, grid in _tasks(canvas, random):
-        step = float(np.clip(grid.side**0.6 * np.exp(random.normal(0.1, 0.5)), STEPS[0], STEPS[-1]))
+        step = float(np.clip(grid.side**0.6 * np.exp(random.normal(0, 0.45)), STEPS[0], STEPS[-1]))
         patches = random.choice(SHARES[1:], tuple(-(-blocks // 3) for blocks in grid.blocks))
         shares = resized(patches, grid.blocks, cv2.INTER_NEAREST)[..., None]
-        app = demand.trials[random.choice([0, 0, 1, 1, 2, 2, 3]) % len(demand.trials)]
-        found, signs = _sent(canvas, grid, step, shares, app, random)
-        agreement = np.mean(signs * np.cos(found.layout.angles(found.in_steps())), axis=2, keepdims=True)
-        yield surveyor.features(grid, demand), np.dstack([shares, np.full_like(shares, step), agreement])
+        agreements = [
+            np.mean(signs * np.cos(found.layout.angles(found.in_steps())), axis=2)
+            for found, signs in _sent(canvas, grid, step, shares, demand.trials, random)
+        ]
+        yield Surveyor(canvas, demand).features(grid), np.dstack([shares, np.full_like(shares, step), *agreements])
 
 
 def for_trust(photo: Pixels, random: Random) -> Iterator[Example]:
     """Blocks are marked as the writer would. The labels are the evidence for each true bit."""
     canvas = Canvas(Picture(photo))
-    surveyor = Surveyor(canvas)
     for demand, grid in _tasks(canvas, random):
-        forecast = Forecast(surveyor, grid, demand, learned=True)
-        aim = random.uniform(0.06, 0.55) * 15 * np.prod(grid.blocks)
-        plan = min(forecast.plans, key=lambda plan: (max(aim - plan.bits, 0), plan.visible_error))
-        app = demand.trials[random.integers(min(4, len(demand.trials)))]
-        app = replace(app, quality=app.quality + int(random.integers(-12, 10)))
-        found, signs = _sent(canvas, grid, plan.step, forecast.shares(plan), app, random)
-        features, evidence = trust.inputs(found)
-        signs.flat[found.layout.pilots] = 0  # The features have seen these bits.
-        yield features, (evidence * signs[:, :, None]).reshape(*grid.blocks, -1)
+        forecast = Forecast(Surveyor(canvas, demand), grid, learned=True)
+        aim = random.uniform(0.06, 0.45) * 15 * np.prod(grid.blocks)
+        plan = min(forecast.plans, key=lambda plan: (max(aim - plan.bits[:3].min(), 0), plan.visible_error))
+        chosen = demand.trials[0 if random.random() < 0.7 else 3], demand.trials[1 if random.random() < 0.6 else 2]
+        varied = [replace(app, quality=app.quality + int(random.integers(-12, 10))) for app in chosen]
+        for found, signs in _sent(canvas, grid, plan.step, forecast.shares(plan), varied, random):
+            features, evidence = trust.inputs(found)
+            signs.flat[found.layout.pilots] = 0  # The features have seen these bits.
+            yield features, (evidence * signs[:, :, None]).reshape(*grid.blocks, -1)
 
 
 def _tasks(canvas: Canvas, random: Random) -> Iterator[tuple[apps.Demand, grids.Grid]]:
-    for demand, sides in ((apps.SHORT, grids.SIDES[1:3]), (apps.MEDIUM, grids.SIDES[2:])) * 2:
-        longest = demand is apps.MEDIUM and random.random() < 0.2
-        yield apps.LONG if longest else demand, grids.Grid(int(random.choice(sides)), grids.shape_of(canvas.view.ratio))
+    longer = apps.LONG if random.random() < 0.15 else apps.MEDIUM
+    for demand, sides in (*[(apps.SHORT, grids.SIDES[:3])] * 2, (longer, (36, 54, 54, 80, 80))):
+        yield demand, grids.Grid(int(random.choice(sides)), grids.shape_of(canvas.view.ratio))
 
 
 def _sent(
-    canvas: Canvas, grid: grids.Grid, step: float, shares: Floats, app: apps.App, random: Random
-) -> tuple[search.Sighting, Floats]:
-    """A random message as it arrives, and its signs."""
+    canvas: Canvas, grid: grids.Grid, step: float, shares: Floats, through: Sequence[apps.App], random: Random
+) -> Iterator[tuple[search.Sighting, Floats]]:
+    """A random message as it arrives through each app, and its signs."""
     layout = _KEY.layout(grid)
     signs = random.choice(np.array([-1, 1], np.float32), layout.shape)
     signs.flat[layout.pilots] = layout.pilot_signs[0]
-    change = canvas.change_for(shares * layout.moves(canvas.view.coefficients(grid), signs, step))
-    found = search.Sighting(canvas.sent(canvas.effect_of(change), app), layout, SIZES[0], step * app.gain)
-    return search.refined(found, edges=False), signs
+    effect = canvas.effect_of(canvas.change_for(shares * layout.moves(canvas.view.coefficients(grid), signs, step)))
+    for app in through:
+        found = search.Sighting(canvas.sent(effect, app), layout, SIZES[0], step * app.gain)
+        yield search.refined(found, edges=False), signs.copy()

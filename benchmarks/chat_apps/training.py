@@ -16,7 +16,7 @@ from pipelines.io.images import Pixels
 from pipelines.runs import config, run_folder
 from pipelines.train import backend
 
-_CROP, _CROPS_EACH, _BATCH = 12, 10, 32
+_CROP, _CROPS_EACH, _BATCH = 11, 8, 32
 
 
 def crops(
@@ -48,7 +48,7 @@ def outlook_loss(labels: Any, outlook: Any) -> Any:
     """The squared error of the agreement that the outlook predicts."""
     from keras import ops
 
-    return (forecast.agreement(outlook, labels[..., 0], labels[..., 1], ops) - labels[..., 2]) ** 2
+    return (forecast.agreement(outlook, labels[..., :1], labels[..., 1:2], ops) - labels[..., 2:]) ** 2
 
 
 def trust_loss(evidence: Any, weights: Any) -> Any:
@@ -59,13 +59,13 @@ def trust_loss(evidence: Any, weights: Any) -> Any:
     return ops.mean(ops.softplus(-cosines - sines), axis=-1) / np.log(2)
 
 
-NETWORKS = {"outlook": (examples.for_outlook, 32, 3, outlook_loss), "trust": (examples.for_trust, 64, 30, trust_loss)}
+NETWORKS = {"outlook": (examples.for_outlook, 48, 12, outlook_loss), "trust": (examples.for_trust, 64, 30, trust_loss)}
 
 
 @click.command(help=__doc__)
 @click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--photos", default=250, help="Made up for each network.")
-@click.option("--steps", default=4000)
+@click.option("--steps", default=6000)
 def main(folders: tuple[Path, ...], photos: int, steps: int) -> None:
     exporter = backend.current()
     import keras

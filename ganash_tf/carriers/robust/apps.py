@@ -12,7 +12,7 @@ from ganash_tf.carriers.robust.view import luma_of, resized
 from pipelines.io import images
 from pipelines.io.images import Picture, Pixels
 
-_REC_709 = np.array([[0.2126, 0.7152, 0.0722]])  # ImageMagick's grey. Most others' is JPEG's luma.
+REC_709 = np.array([[0.2126, 0.7152, 0.0722]])  # ImageMagick's grey. Most others' is JPEG's luma.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class App:
     def compress(self, pixels: Pixels, colour_tags: dict[str, Any]) -> Pixels:
         """The (height, width) luma that arrives, for pixels of the app's size."""
         if self.edit == "grey" and pixels.shape[2] == 3:
-            pixels = np.atleast_3d(cv2.transform(pixels, _REC_709))
+            pixels = np.atleast_3d(cv2.transform(pixels, REC_709))
         elif self.edit == "sRGB":
             pixels = images.flattened(Picture(pixels, colour_tags=colour_tags))
         elif self.edit == "brighter":
@@ -60,21 +60,34 @@ class App:
 class Demand:
     """What a mark is made to survive."""
 
-    trials: tuple[App, ...]  # The strength is set in these, the harshest first.
+    # The strength is set in these: one that skips pixels, one that blurs, another codec or size, and grey.
+    trials: tuple[App, App, App, App]
     checks: tuple[App, ...]  # The result must come through these.
+    spare_bits: int  # Of information, for apps that are harsher than the trials.
+    skipping_psnr: float  # Few apps skip pixels, so that trial may not push a mark below this.
 
 
 TYPICAL = (App(1600, 70), App(1280, 80))  # WhatsApp and Signal; Telegram.
 HARSH = (App(1080, 75, "WEBP"), App(800, 60))
 THUMBNAIL = App(512, 50)
+TO_SRGB = App(800, 85, edit="sRGB")  # A further trial, for a cover with a colour profile.
 
-_GREY, _SRGB = App(800, 85, edit="grey"), App(800, 85, edit="sRGB")
+_GREY = App(800, 85, edit="grey")
 SHORT = Demand(
-    (App(512, 50, resampler="skipping"), App(512, 45, resampler="soft", edit="brighter"), HARSH[0], _GREY, _SRGB),
-    (*TYPICAL, *HARSH, THUMBNAIL),
+    (App(512, 50, resampler="skipping"), App(512, 47, resampler="soft", edit="brighter"), HARSH[0], _GREY),
+    checks=(*TYPICAL, *HARSH, THUMBNAIL),
+    spare_bits=150,
+    skipping_psnr=44,
 )
 MEDIUM = Demand(
-    (App(800, 60, resampler="skipping"), App(800, 55, resampler="soft"), App(1080, 70, "WEBP"), _GREY, _SRGB),
-    (*TYPICAL, *HARSH),
+    (App(800, 60, resampler="skipping"), App(800, 58, resampler="soft"), HARSH[0], _GREY),
+    checks=(*TYPICAL, *HARSH),
+    spare_bits=3000,
+    skipping_psnr=40,
 )
-LONG = Demand((App(1280, 70, resampler="soft"), App(1280, 80, edit="sRGB")), TYPICAL)
+LONG = Demand(
+    (App(1280, 80, resampler="skipping"), App(1280, 70, resampler="soft"), App(1600, 70), App(1280, 90, edit="grey")),
+    checks=TYPICAL,
+    spare_bits=300,
+    skipping_psnr=38,
+)

@@ -29,7 +29,7 @@ class Canvas:
         self.is_grey = images.without_idle_colour(cover.pixels).shape[2] == 1
         self.reduced: Pixels = resized(self.shown, within(self.shown.shape, 2_000_000))
         self.view = View(luma_of(self.reduced))
-        self._sent: dict[tuple[int, str], Pixels] = {}
+        self._resized: dict[tuple[int, str], Pixels] = {}
 
     @cached_property
     def opacity(self) -> Floats:
@@ -82,9 +82,12 @@ class Canvas:
 
     def sent(self, effect: Floats, app: App) -> View:
         """What would arrive through an app. Quicker than marking the whole cover and resizing that."""
-        if (kind := (app.long_side, app.resampler)) not in self._sent:
-            self._sent[kind] = app.resize(self.shown, self.reduced)
-        return View(app.compress(self._added(self._sent[kind], effect), self.cover.colour_tags))
+        return View(app.compress(self._added(self.resized_by(app), effect), self.cover.colour_tags))
+
+    def resized_by(self, app: App) -> Pixels:
+        if (kind := (app.long_side, app.resampler)) not in self._resized:
+            self._resized[kind] = app.resize(self.shown, self.reduced)
+        return self._resized[kind]
 
     def marked(self, change: Floats) -> Picture:
         return replace(self.cover, pixels=self._added(self.cover.pixels, change))

@@ -1,12 +1,15 @@
 """The faintest mark that comes through the stand-ins for chat apps with a margin."""
 
+import functools
 import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from ganash_tf.carriers.robust import apps, search, trust
 from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.apps import App, Demand
-from ganash_tf.carriers.robust.forecast import Forecast, Plan, Surveyor
+from ganash_tf.carriers.robust.forecast import TRIALS, Forecast, Plan, Surveyor
 from ganash_tf.carriers.robust.grid import Grid
 from ganash_tf.carriers.robust.layout import OVERHEAD, SIZES, Key
 from ganash_tf.carriers.robust.marking import Canvas
@@ -15,24 +18,24 @@ from ganash_tf.coding import correction
 from pipelines.arrays import Floats
 
 _SHORT_BYTES = 160  # Sealed messages up to this size are made to survive thumbnails and crops.
-_MARGINS = {apps.SHORT: 1.3, apps.MEDIUM: 1.15, apps.LONG: 1.15}  # Information, over what the code needs.
-_LEAST_SCORE = 8.5
-_CAPACITY_ERROR = 255**2 / 10**3.7  # 37 dB. Where the forecast is too hopeful, a mark may go on to...
-_MOST_ERROR = 255**2 / 10**3.1  # ...31 dB.
+_SPARE_SHARES = np.array([0.3, 1, 1.2, 0.3])  # Of a demand's spare bits, in each trial.
+_LEAST_SCORE = 7.5
+_CAPACITY_PSNR = 37
+_LEAST_PSNR = 31  # Leaves room for a forecast that was too hopeful.
 _MOST_FILL = 0.7  # Of information, in bits for each coefficient.
-_ROUNDS = 6
+_ROUNDS = 5
 
 
 @dataclass(frozen=True)
 class Mark:
     plan: Plan
     change: Floats
-    margin: float  # In the harshest trial. At 1, it has just the margin that was asked for.
+    margin: float  # Its information over what was aimed for, in the worst trial that counts.
 
 
 def needed_bits(size: int) -> float:
     """The information at which the code, as measured, nearly always returns a sealed message of this many bytes."""
-    return 1.22 * 8 * size + 4 * math.sqrt(8 * size)
+    return 1.28 * 8 * size + 4 * math.sqrt(8 * size)
 
 
 def demands(size: int) -> list[Demand]:
@@ -42,71 +45,78 @@ def demands(size: int) -> list[Demand]:
 
 class Planner:
     def __init__(self, canvas: Canvas, *, learned: bool) -> None:
-        self._canvas, self._surveyor, self._learned = canvas, Surveyor(canvas), learned
+        self._canvas, self._learned = canvas, learned
         height, width = canvas.shown.shape[:2]
         every = [Grid(side, grids.shape_of(width / height)) for side in grids.SIDES]
         self._grids = [grid for grid in every if search.fits(grid, (int(0.7 * height), int(0.7 * width)))]
+        surveyor = functools.cache(functools.partial(Surveyor, canvas))
+        self._forecast = functools.cache(lambda grid, demand: Forecast(surveyor(demand), grid, learned=learned))
 
     def capacity(self) -> int | None:
-        """In bytes of payload. None if not even an empty message fits."""
-        bits = max(
-            (
-                min(plan.bits, _most_bits(grid))
-                for grid in self._grids[-2:]
-                for plan in Forecast(self._surveyor, grid, apps.MEDIUM, learned=self._learned).plans
-                if plan.error <= _CAPACITY_ERROR
-            ),
-            default=0,
-        )
-        return max((size - OVERHEAD for size in SIZES if 1.3 * needed_bits(size) <= bits), default=None)
+        """In bytes of payload, from the forecast alone. None if not even an empty message fits."""
+        plans = self._plans(self._grids[-2:], apps.MEDIUM, _CAPACITY_PSNR)
+        bits = max((min(plan.bits[1:].min(), _most_bits(plan.grid)) for plan in plans), default=0)
+        return max((size - OVERHEAD for size in SIZES if 1.15 * needed_bits(size) <= bits), default=None)
 
     def faintest(self, key: Key, sealed: bytes, demand: Demand, boost: float = 1.0) -> Mark | None:
-        """The least visible mark with the margin, times `boost`, or else the one that came nearest to it."""
-        needed = boost * _MARGINS[demand] * needed_bits(len(sealed))
+        """The least visible mark with the bits that are needed and spare, times `boost`, or the one nearest to that."""
         usable = [grid for grid in self._grids if _most_bits(grid) > 8 * len(sealed)]
-        if demand is apps.SHORT:
-            usable = [grid for grid in usable if grid.side in search.CROP_SIDES]
-        forecasts = {grid: Forecast(self._surveyor, grid, demand, learned=self._learned) for grid in usable[-2:]}
-        plans = [plan for forecast in forecasts.values() for plan in forecast.plans if plan.error <= _MOST_ERROR]
-        if not plans:
+        usable = [grid for grid in usable if grid.side in search.CROP_SIDES] if demand is apps.SHORT else usable[-2:]
+        if not (plans := self._plans(usable, demand, _LEAST_PSNR)):
             return None
-        strongest = max(plans, key=lambda plan: plan.bits)
-        marks: list[Mark] = []
-        aim = 1.3 * needed
-        for _ in range(_ROUNDS):
-            enough = (plan for plan in plans if plan.bits >= aim)
-            plan = min(enough, key=lambda plan: plan.visible_error, default=strongest)
-            if any(mark.plan is plan for mark in marks):
+        # (plans, trials): each forecast over its aim. Trials then show by how much each grid's forecasts are off.
+        aims = boost * (needed_bits(len(sealed)) + demand.spare_bits * _SPARE_SHARES)
+        hopes, actual = np.array([plan.bits for plan in plans]) / aims, np.ones((len(plans), TRIALS))
+        errors, visible = np.array([(plan.error, plan.visible_error) for plan in plans]).T
+        counted = np.ones(hopes.shape, bool)
+        counted[:, 0] = errors < _error_at(demand.skipping_psnr)
+        marks: dict[int, Mark] = {}
+        for attempt in range(_ROUNDS):
+            margins = np.where(counted, hopes * actual, np.inf).min(axis=1)
+            enough = margins >= 1.02 + 0.03 * attempt
+            index = int(np.where(enough, visible, np.inf).argmin() if enough.any() else margins.argmax())
+            if index in marks:
                 break
-            marks.append(mark := self._tried(forecasts[plan.grid], plan, key, sealed, demand, needed))
-            if 1 <= mark.margin <= 1.2:
+            change, bits = self._tried(plans[index], key, sealed, demand)
+            marks[index] = Mark(plans[index], change, (bits / aims)[counted[index]].min())
+            # One grid's error says something of the others', until they are tried themselves.
+            tried = {mark.plan.grid for mark in marks.values()} - {plans[index].grid}
+            actual[[plan.grid not in tried for plan in plans]] = np.clip(bits / (plans[index].bits + 1), 0.2, 3)
+            if 0.99 <= marks[index].margin <= 1.12 + 0.05 * attempt:
                 break
-            aim = plan.bits * min(max(1.08 / max(mark.margin, 0.01), 0.5), 2) ** 0.8
-        passed = [mark for mark in marks if mark.margin >= 1]
+        passed = [mark for mark in marks.values() if mark.margin >= 0.99]
         if passed:
             return min(passed, key=lambda mark: mark.plan.visible_error)
-        return max(marks, key=lambda mark: mark.margin)
+        return max(marks.values(), key=lambda mark: mark.margin)
 
-    def _tried(self, forecast: Forecast, plan: Plan, key: Key, sealed: bytes, demand: Demand, needed: float) -> Mark:
+    def _plans(self, usable: list[Grid], demand: Demand, least_psnr: float) -> list[Plan]:
+        plans = (plan for grid in usable for plan in self._forecast(grid, demand).plans)
+        return [plan for plan in plans if 0 < plan.error <= _error_at(least_psnr)]
+
+    def _tried(self, plan: Plan, key: Key, sealed: bytes, demand: Demand) -> tuple[Floats, Floats]:
+        """The plan's change, and the bits of information that each trial leaves of it."""
         canvas, layout = self._canvas, key.layout(plan.grid)
         signs = layout.signs(sealed)
         moves = layout.moves(canvas.view.coefficients(plan.grid), signs, plan.step)
-        change = canvas.change_for(forecast.shares(plan) * moves)
-        effect, margin = canvas.effect_of(change), math.inf
-        for app in filter(self._matters, demand.trials):
+        change = canvas.change_for(self._forecast(plan.grid, demand).shares(plan) * moves)
+        effect = canvas.effect_of(change)
+
+        def bits_after(app: App) -> float:
             found = Sighting(canvas.sent(effect, app), layout, len(sealed), plan.step * app.gain)
             log_odds = trust.log_odds(search.refined(found, edges=False), learned=self._learned)
-            bits = correction.information((log_odds * signs).flat[layout.body])
-            margin = min(margin, bits / needed, (search.score(found) / _LEAST_SCORE) ** 2)
-            if margin < 0.8:  # The next round must be stronger anyway.
-                break
-        return Mark(plan, change, margin)
+            # Bits are no use in a mark that the search would miss. A score's square grows as they do.
+            findable = needed_bits(len(sealed)) * (search.score(found) / _LEAST_SCORE) ** 2
+            return min(correction.information((log_odds * signs).flat[layout.body]), findable)
 
-    def _matters(self, app: App) -> bool:
-        if app.edit == "sRGB":
-            return bool(self._canvas.cover.colour_tags)
-        return app.edit != "grey" or not self._canvas.is_grey
+        bits = np.array([bits_after(app) for app in demand.trials])
+        if canvas.cover.colour_tags:
+            bits[-1] = min(bits[-1], bits_after(apps.TO_SRGB))
+        return change, bits
 
 
 def _most_bits(grid: Grid) -> float:
     return _MOST_FILL * 15 * math.prod(grid.blocks)
+
+
+def _error_at(psnr: float) -> float:
+    return 255**2 / 10 ** (psnr / 10)
