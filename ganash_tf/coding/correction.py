@@ -76,7 +76,7 @@ def _free_bits(size: int, count: int) -> NDArray[np.bool_]:
     whole = 1 << (min(size, 6 * max(count, 1)) - 1).bit_length()
     rate = count / min(size, whole)
     lost = np.ones((1, whole))
-    lost[0, -size:] = 1 - min(1.375 * rate, (1 + rate) / 2)
+    lost[0, -size:] = max(1 - 1.375 * rate, 0.75 * (1 - rate))
     while (half := lost.shape[1] // 2) >= 1:
         first, second = lost[:, :half], lost[:, half:]
         lost = np.stack([1 - (1 - first) * (1 - second), first * second], axis=1).reshape(-1, half)
