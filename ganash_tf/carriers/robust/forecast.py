@@ -59,10 +59,8 @@ class Surveyor:
         )
         self._fine_energies = [(skipped - averaged) ** 2, (averaged - cv2.blur(averaged, (3, 3))) ** 2]
         colours = resized(canvas.reduced, view.map_size)
-        self._greys = (
-            View(luma_of(colours)),
-            View(luma_of(colours) if canvas.is_grey else cv2.transform(colours, REC_709)),
-        )
+        other = colours if canvas.is_grey else np.atleast_3d(cv2.transform(colours, REC_709)).astype(np.uint8)
+        self._greys = View(luma_of(colours)), View(luma_of(other))
 
     def features(self, grid: Grid) -> Floats:
         """(down, across, 14): the network's input."""
@@ -110,7 +108,7 @@ class Forecast:
         self._bias = random.uniform(0.85, 1.15, count).astype(np.float32)
         sample = random.permutation(count)[:_SAMPLED_BLOCKS]
         self.plans = []
-        for step in STEPS[(STEPS > grid.side / 16) & (STEPS < 1.3 * grid.side)].tolist():
+        for step in (step for step in STEPS.tolist() if 1 / 16 < step / grid.side < 1.3):
             bits, worth, error, visible = self._options(step, sample)
             chosen = (_PRICES[:, None, None] * worth.T - visible.T).argmax(axis=2), np.arange(len(sample))
             totals = 15 * count * bits[chosen].mean(axis=1)
