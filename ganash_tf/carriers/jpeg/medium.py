@@ -14,25 +14,31 @@ from ganash_tf.coding.symbols import Symbols
 from pipelines.data.keyed_order import KeyedOrder, Positions
 from pipelines.io.jpeg import Jpeg
 
+_BLOCKS_AT_ONCE = 2**11  # Stays in the processor's cache.
+# Row r counts from r and wraps around. Without these turns, a polar code would combine each mode only with itself.
+_TURNS = (np.add.outer(*[np.arange(len(MODES))] * 2) % len(MODES)).astype(np.uint32)
+
 
 class BlockOrder:
-    """Hands out the blocks in a keyed order, each with all its samples in a row, except those `taken`.
+    """Hands out the blocks in a keyed order, each with all its samples in a row. It skips the samples `taken`.
 
     A short message then touches few blocks, and the network need not look at the rest.
     """
 
     def __init__(self, block_count: int, key: bytes, taken: Positions | None) -> None:
-        self._blocks, self._taken = KeyedOrder(block_count, 1, key), taken
+        self._blocks, self._taken = KeyedOrder(block_count, 1, key), np.zeros((block_count, len(MODES)), bool)
+        if taken is not None:
+            self._taken.put(taken, True)
         self._ready: Positions = np.empty(0, np.uint32)
 
     def take(self, count: int) -> Positions:
-        while (missing := count - len(self._ready)) > 0:
-            starts = self._blocks.take(-(-missing // len(MODES))) * np.uint32(len(MODES))
-            more = np.add.outer(starts, np.arange(len(MODES), dtype=np.uint32)).ravel()
-            if self._taken is not None:
-                more = more[np.isin(more, self._taken, invert=True, kind="table")]
-            self._ready = np.concatenate([self._ready, more])
-        positions, self._ready = np.split(self._ready, [count])
+        parts, missing = [self._ready], count - len(self._ready)
+        while missing > 0:
+            members = self._blocks.take(min(-(-missing // len(MODES)), _BLOCKS_AT_ONCE))
+            more = (_TURNS.take(members % len(MODES), axis=0) + members[:, None] * np.uint32(len(MODES))).ravel()
+            parts.append(more[~self._taken.take(more)])
+            missing -= len(parts[-1])
+        positions, self._ready = np.split(np.concatenate(parts), [count])
         return positions
 
 
