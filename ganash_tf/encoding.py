@@ -56,8 +56,9 @@ class Encoding:
         secret = password_bytes(password)
         output, choice, message, stego = self._embed(secret)
         # Looking at the cover again takes time, and making the file uses only one core.
+        is_fallback = output is not self._choices[0][0]
         wait_for_warnings = start_beside(
-            functools.partial(advice.warnings, self._cover, choice, message, secret, self._model)
+            functools.partial(self._warnings, self._cover, choice, message, secret, is_fallback)
         )
         del self._cover  # Writing a large image needs the memory.
         content = b"" if output is None else stego.to_file()
@@ -65,10 +66,6 @@ class Encoding:
         if output is not None:
             write_bytes(output, content, replace=self._force)
 
-        if isinstance(self._content, Attachments) and self._content.is_named and not message.bundled:
-            notices.warning("The file fits only without its name, which is left out.")
-        if output is not self._choices[0][0]:
-            notices.warning("The message does not fit in a JPEG, so the output is a PNG.")
         for line in (*stego.notes, *warnings):
             notices.warning("%s", line)
         if not self._is_named and DEFAULT_JPEG.exists() and DEFAULT_PNG.exists():
@@ -91,6 +88,22 @@ class Encoding:
                     return output, choice, message, stego
         raise refusals[-1]
 
+    def _warnings(
+        self, cover: InputImage, choice: carriers.Choice, message: Message, secret: bytes | None, is_fallback: bool
+    ) -> list[str]:
+        lines = advice.on_cover(choice, cover, secret, self._model)
+        if isinstance(self._content, Attachments) and self._content.is_named and not message.bundled:
+            lines.append("The file fits only without its name, which is left out.")
+        if is_fallback:
+            lines.append("The message does not fit in a JPEG. The output is a PNG, in which it is easy to detect.")
+        elif line := advice.on_secrecy(choice, cover, message):
+            lines.append(line)
+        if secret is None:
+            lines.append(
+                "No password: anyone with this tool can read the message. Use --ask-password, or `password=` in Python."
+            )
+        return lines
+
     def _check(self, output: StrPath | None) -> None:
         if output is not None:
             check_output(output, force=self._force, inputs=self._inputs)
@@ -107,7 +120,7 @@ def default_stego() -> Path:
 
 def _default_outputs(cover: InputImage, model: StrPath | None, robust: bool, keep_metadata: bool) -> list[Path]:
     """The names to try in turn. A camera's photo stays a lossy file if it can."""
-    if cover.format not in ("JPEG", "HEIF") or model is not None or "jpeg" not in carriers.CARRIERS:
+    if cover.format not in ("JPEG", "HEIF") or model is not None:
         return [DEFAULT_PNG]
     # A PNG holds no more of a robust message, and has no metadata to keep.
     return [DEFAULT_JPEG] if robust or keep_metadata else [DEFAULT_JPEG, DEFAULT_PNG]

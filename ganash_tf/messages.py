@@ -127,7 +127,7 @@ def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str,
             if name == "png":  # It holds the most, so what it refuses is of no use as a cover.
                 raise
             return Capacity(0, 0)
-        return Capacity(fits, min(carrier.discreet_capacity(cover), fits))
+        return Capacity(fits, min(advice.discreet_capacity(choices[name], cover), fits))
 
     return {name: measure(name) for name in choices}
 
@@ -135,7 +135,7 @@ def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str,
 def _find(stego: InputImage, password: str | None, model: StrPath | None) -> Message:
     check_paths(model=model)
     secret, errors = password_bytes(password), []
-    for carrier in carriers.all_carriers(model):
+    for carrier in carriers.readers(stego, model):
         try:
             message = carrier.extract(stego, secret)
         except StegoError as error:  # A robust mark outlasts damage that stops the other carriers.

@@ -11,7 +11,7 @@ from ganash_tf.baluja.codec import Hiding
 from ganash_tf.baluja.label import KNOWN_FLAGS
 from ganash_tf.baluja.model import FINGERPRINT_BIT, MODELS
 from ganash_tf.carriers.protocol import InputImage
-from ganash_tf.contents import holds_message, holds_picture
+from ganash_tf.contents import holds_picture, holds_public_message
 from ganash_tf.envelope.keys import derive, password_bytes
 from pipelines.errors import NoMessageError, StegoError, check_paths, needs_upgrade
 from pipelines.io import images
@@ -140,8 +140,8 @@ class _Job:
     def _warnings(self) -> Iterator[str]:
         given, cover, secret = self._given, self._given.stored, self._secret
         yield from cover.described_changes() + secret.described_changes()
-        if holds_message(given):
-            yield f"{cover.name} already holds a message, which the output loses."
+        if holds_public_message(given):
+            yield f"{cover.name} already holds a message, which the output loses or may still give away."
         if holds_picture(given):
             remains = visible.has_gaps(cover) and labels.read(cover)
             where = ", except under its fully transparent pixels" if remains else ""
@@ -172,7 +172,7 @@ def _find(image: InputImage, password: bytes | None, run: StrPath | None) -> Hid
             notices.warning("%s was edited after hiding, so parts of the picture are damaged.", name)
         return hiding
     if not other_models:
-        if holds_message(image):
+        if holds_public_message(image):
             raise NoMessageError(f"No hidden picture in {name}, but a message: use `stego decode`.")
         cause = "it may need a password" if password is None else "the password may be wrong"
         raise NoMessageError(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ganash_tf.carriers.protocol import Carrier
+from ganash_tf.carriers.protocol import Carrier, InputImage
 from pipelines.errors import StegoError, check_choice
 from pipelines.io.files import StrPath
 from pipelines.runs.run_folder import CONFIG
@@ -50,9 +50,10 @@ CARRIERS: dict[str, Callable[[Options], Carrier]] = {
 }
 
 
-def all_carriers(model: StrPath | None = None) -> Iterator[Carrier]:
-    """Each carrier in turn. `model` is a user's run, in place of the shipped models."""
-    return (make(Options(run_of(model))) for make in CARRIERS.values())
+def readers(image: InputImage, model: StrPath | None = None) -> Iterator[Carrier]:
+    """In turn, each carrier that a file of this format could hold. `model` takes the shipped models' place."""
+    impossible = ("png", "paper") if image.format == "JPEG" else ("jpeg",)
+    return (make(Options(run_of(model))) for name, make in CARRIERS.items() if name not in impossible)
 
 
 def choose(

@@ -48,7 +48,7 @@ def test_every_sample_file_works_in_every_command(shared_data, small):
 @pytest.mark.parametrize(
     ("command", "outputs"),
     [
-        ("encode --image phone.jpg --text x", ["stego.png"]),
+        ("encode --image phone.jpg --text x -o stego.png", ["stego.png"]),
         ("hide --image phone.jpg --secret phone.jpg", ["stego.png"]),
         ("make-pairs --covers phone.jpg --embedder lsb -o pairs", ["pairs/cover/phone.png", "pairs/stego/phone.png"]),
     ],
@@ -74,8 +74,9 @@ def test_what_reading_loses_is_announced(small, command):
     assert b"first of its frames" in stego(*command.split(), "--image", "two.gif", "--force").stderr
 
 
-@pytest.mark.parametrize("command", ["encode --text x", "hide --secret cover.png", "reveal"])
-@pytest.mark.parametrize("name", ["x.jpg", "x.avif"])
+@pytest.mark.parametrize(
+    ("command", "name"), [("encode --text x", "x.avif"), ("hide --secret cover.png", "x.jpg"), ("reveal", "x.jpg")]
+)
 def test_lossy_outputs_are_refused(cover, command, name):
     assert "PNG" in refused(*command.split(), "--image", cover, "-o", name)
 

@@ -35,8 +35,7 @@ def on_terminal(*arguments, answers=()):
 
 
 def test_encode_then_bare_decode(cover):
-    (notice,) = stego("encode", "--image", cover, "--text", "msg").stderr.decode().splitlines()
-    assert "anyone with this tool can read" in notice
+    assert b"anyone with this tool can read" in stego("encode", "--image", cover, "--text", "msg").stderr
     done = stego("decode")
     assert (done.stdout, done.stderr) == (b"msg", b"")
 
@@ -54,7 +53,10 @@ def test_files_and_standard_input(cover):
 
 def test_password_is_the_same_from_a_windows_file_the_environment_and_the_keyboard(cover):
     Path("password.txt").write_bytes("\ufeffcafe\u0301\r\n \r\n".encode())
-    assert stego("encode", "--image", cover, "--text", "hi", "--password-file", "password.txt").stderr == b""
+    assert (
+        b"No password"
+        not in stego("encode", "--image", cover, "--text", "hi", "--password-file", "password.txt").stderr
+    )
     assert stego("decode", env={"STEGO_PASSWORD": "caf\u00e9"}).stdout == b"hi"
     assert on_terminal("decode", "--ask-password", answers=["café".encode()]) == (0, "Password: \r\nhi\r\n")
     assert "password may be wrong" in refused("decode", env={"STEGO_PASSWORD": "cafe"})
@@ -118,7 +120,10 @@ def test_wrong_usage_exits_with_two(cover):
 
 
 def test_capacity(cover, small):
-    assert json.loads(stego("capacity", "--image", cover, "--json").stdout)["bytes"] == ganash_tf.capacity(small)
+    found, size = json.loads(stego("capacity", "--image", cover, "--json").stdout), ganash_tf.capacity(small)
+    assert found["bytes"] == found["carriers"]["png"]["bytes"] == size
+    assert found["carriers"]["jpeg"].keys() == {"bytes", "discreet_bytes"}
+    assert stego("capacity", "--image", cover).stdout.startswith(b"%d bytes\n" % size)
 
 
 def test_demo():

@@ -29,7 +29,7 @@ def test_covers_that_hold_something(holding, caplog):
     assert "picture, which anyone may still recover" in notices(encode, "picture", "new", password="p")[1]
     assert "message, which the output loses" in notices(hide, "message", holding["nothing"])[1]
     assert "picture, which the output loses" in notices(hide, "picture", holding["nothing"])[1]
-    assert notices(encode, "nothing", "new", password="p")[1] == ""
+    assert "holds" not in notices(encode, "nothing", "new", password="p")[1]
     assert "holds" not in notices(hide, "nothing", holding["nothing"])[1]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import ganash_tf
 from ganash_tf.attachments import files_in
-from ganash_tf.carriers import all_carriers
+from ganash_tf.carriers import readers
 from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.contents import holds_picture
 from ganash_tf.envelope.frame import Message
@@ -36,7 +36,7 @@ def check(suspect: Suspect) -> Outcome:
 
 
 def _messages(image: InputImage) -> Iterator[Finding]:
-    for carrier in all_carriers():
+    for carrier in readers(image):
         try:
             if (message := carrier.extract(image, None)) is not None:
                 yield _finding(message)
