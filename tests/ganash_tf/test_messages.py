@@ -188,7 +188,7 @@ def test_a_file_that_would_not_open_again_is_not_written(small, monkeypatch):
 def test_later_edits_name_the_likely_cause(small):
     stego = Image.fromarray(encode(small, "lost"))
     stego.save("lossy.jpg", quality=100)
-    with pytest.raises(NoMessageError, match="JPEG"):
+    with pytest.raises(NoMessageError, match="re-compressed"):
         decode("lossy.jpg")
     for edited in (stego.crop((1, 0, 128, 96)), stego.resize((64, 48))):
         with pytest.raises(NoMessageError, match="resized, cropped"):
