@@ -40,7 +40,7 @@ def crops(files: Sequence[Path], random: np.random.Generator) -> Iterator[tuple[
             windows = sliding_window_view(luma.coefficients, (8 * _SIDE, 8 * _SIDE))[::8, ::8]
             for _ in range(min(luma.coefficients.size // (8 * _SIDE) ** 2, _MOST_CROPS)):
                 window = windows[tuple(random.integers(windows.shape[:2]))]
-                yield blocks.from_plane(window), luma.table.ravel().astype(np.float32)
+                yield blocks.from_plane(window, _SIDE, _SIDE), luma.table.ravel().astype(np.float32)
 
 
 def starting_values(random: np.random.Generator) -> dict[str, Any]:

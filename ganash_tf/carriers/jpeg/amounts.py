@@ -50,7 +50,7 @@ def _payload(bits: float) -> int:
 
 def _carrying_ac(image: Jpeg) -> dct.Coefficients:
     """(whole blocks, 27)"""
-    return blocks.carrying(image.luma.coefficients[blocks.whole_area(image)])[:, 1:]
+    return blocks.from_plane(image.luma.coefficients, *blocks.whole_blocks(image), MODES[1:])
 
 
 def _is_drawn(ac: dct.Coefficients) -> bool:

@@ -5,6 +5,7 @@ and p is the network's likelihood. With an exponent of ½, as many coefficients 
 the cover's own distribution would be kept. The second stage is judged with the first one's changes in place.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -27,7 +28,9 @@ _MOST_TILT = 3.0
 _MOST_ENERGY = 30.0  # Products of two weights stay clear of subnormal numbers, which are slow.
 _LEAST_DISTANCE = 0.05  # Flat areas often lie exactly between two values, and must not be free to change.
 _TWO_STEPS = 1e-4  # Never forbidden, so that any message can be written.
-_LEAST_ENERGY = 0.3
+_MOST_WEIGHED_ENERGY = 7.0  # The network is spared blocks that would change less often than this.
+_LEAST_SCALE = 0.25  # Of λ with the network, against λ without it.
+_SURVEYED_BITS = 1000
 
 
 class CoefficientCanvas(Coefficients):
@@ -40,30 +43,24 @@ class CoefficientCanvas(Coefficients):
         self._image, self._balance, luma = cover.image, balance, cover.image.luma
         self._steps = luma.table.reshape(1, 64).astype(np.float32)
         self._cover_samples = [samples.copy() for samples in self.samples]
-        self._crosses = blocks.crosses(self.rows, self.columns)
-        self._costs = blocks.carrying(juniward.costs(luma.coefficients, luma.table)[self.area])
-        errors = cover.rounding_errors(self.area)
-        self._errors = None if errors is None else blocks.carrying(errors)
+        self._blocks = blocks.from_plane(luma.coefficients, *self.shape)
+        self._crosses = blocks.crosses(*self.shape)
+        self._costs = blocks.from_plane(juniward.costs(luma.coefficients, luma.table), *self.shape, MODES)
+        self._errors = cover.rounding_errors()
 
     def weights(self, stage: int, positions: Positions, bits: float) -> Floats:
         """(4, n): the weight of each symbol, such that all have about `bits` of entropy."""
-        members, modes = np.divmod(positions, np.uint32(len(MODES)))
+        members = positions // np.uint32(len(MODES))
         is_new = np.diff(members, prepend=~members[:1]) != 0  # A block's samples come in a row.
+        places = (is_new.cumsum() - 1 - members) * len(MODES) + positions
         numbers = self.stages[stage][members[is_new]]
-        places = (is_new.cumsum() - 1) * len(MODES) + modes
-
-        costs = np.tile(self._costs[numbers].take(places), (2, 1))
-        tilts = self._tilts(numbers).take(places, axis=1) if self._balance else np.zeros_like(costs)
-        if self._errors is not None:
-            # A step takes the unrounded value to its mirror image in the rounding threshold, which is this far off.
-            errors = self._errors[numbers].take(places)
-            distances = np.maximum(1 - 2 * np.stack([errors, -errors]), _LEAST_DISTANCE)
-            costs, tilts = costs * distances, tilts * distances
-        up, down = _step_weights(costs, tilts, bits)
+        # A piece may begin or end within a block, and is weighed as whole blocks.
+        weighed = self._step_weights(numbers, bits * len(numbers) * len(MODES) / len(positions))
+        up, down = weighed.reshape(2, -1).take(places, axis=1)
 
         by_step = np.stack([np.ones_like(up), up, _TWO_STEPS * up * down, down])
         steps = (gray(np.arange(4))[:, None] - self._cover_samples[stage].take(positions)) & 3
-        return np.take_along_axis(by_step, steps, axis=0)
+        return by_step.take(steps * np.intp(len(up)) + np.arange(len(up)))
 
     def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
         changed = np.flatnonzero(symbols != self.read(stage, positions))
@@ -72,45 +69,64 @@ class CoefficientCanvas(Coefficients):
         after = before + np.where((steps == 2) & (before > 0), -2, steps)
         after -= 4 * np.sign(after) * (np.abs(after) > np.maximum(np.abs(before), LARGEST_AC))
         members, modes = np.divmod(positions, len(MODES))
-        self.samples[stage][positions] = self.blocks[self.stages[stage][members], MODES[modes]] = after
+        self.samples[stage][positions] = self._blocks[self.stages[stage][members], MODES[modes]] = after
 
     def to_jpeg(self) -> Jpeg:
         plane = self._image.luma.coefficients.copy()
-        plane[self.area] = blocks.to_plane(self.blocks, self.columns)
+        blocks.into_plane(plane, self._blocks, *self.shape)
         return self._image.with_luma(plane)
 
+    def _step_weights(self, numbers: NDArray[np.intp], bits: float) -> Floats:
+        """(2, blocks, 28): the weights of a step up and of a step down, where no change has the weight 1."""
+        distances = np.ones((2, 1, 1), np.float32)
+        if self._errors is not None:
+            # A step is as if the unrounded value went to its mirror image across the threshold, which is this far off.
+            errors = self._errors[numbers]
+            distances = np.maximum(1 - 2 * np.stack([errors, -errors]), _LEAST_DISTANCE)
+        costs = self._costs[numbers] * distances
+        tilts = np.zeros_like(costs)
+        costs *= _scale(costs, tilts, bits)
+        if self._balance:
+            likely = np.flatnonzero(np.minimum(*costs).min(axis=1) < _MOST_WEIGHED_ENERGY)
+            tilts[:, likely] = self._tilts(numbers[likely])
+            tilts *= distances
+            scale = _scale(costs, tilts, bits, start=1)
+            if scale < _LEAST_SCALE:
+                # The network finds nearly every change unlikely, as in a flat image, so it must give way too.
+                costs, tilts = _LEAST_SCALE * costs - tilts, np.zeros_like(tilts)
+                scale = _scale(costs, tilts, bits, start=1)
+            costs = scale * costs - tilts
+        return np.exp(-np.minimum(costs, _MOST_ENERGY))
+
     def _tilts(self, numbers: NDArray[np.intp]) -> Floats:
-        """(2, blocks·modes): balance · ln(p(x + d) / p(x)), for a step up and a step down."""
+        """(2, blocks, 28): balance · ln(p(x + d) / p(x)), for a step up and a step down."""
         tilts = np.empty((2, len(numbers), len(MODES)), np.float32)
         steps = np.array([0, 1, -1], np.float32)[:, None, None]
         for start in range(0, len(numbers), _BLOCKS_AT_ONCE):
             part = slice(start, start + _BLOCKS_AT_ONCE)
-            shown = likelihood.inputs(self.blocks, self._crosses[numbers[part]], self._steps)
+            shown = likelihood.inputs(self._blocks, self._crosses[numbers[part]], self._steps)
             offsets, *shape = likelihood.predict(likelihood.shipped_weights(), *shown)
             chances = likelihood.of_offsets(offsets + steps, *shape)
             tilts[:, part] = np.minimum(self._balance * np.log(chances[1:] / chances[0]), _MOST_TILT).swapaxes(1, 2)
-        return tilts.reshape(2, -1)
+        return tilts
 
 
-def _step_weights(costs: Floats, tilts: Floats, bits: float) -> Floats:
-    """(2, n): exp(tilt - λ·cost), at the λ that gives `bits` of entropy. No change has the weight 1."""
-
-    def energies(scale: float) -> Floats:
-        return np.minimum(np.float32(scale) * costs - tilts, _MOST_ENERGY)
+def _scale(costs: Floats, tilts: Floats, bits: float, start: float | None = None) -> float:
+    """The λ at which steps with the weights exp(tilt - λ·cost) have about `bits` of entropy."""
+    # A stride that shares no factor with 28 meets all modes alike.
+    stride = next(step for step in itertools.count(int(bits / _SURVEYED_BITS)) if math.gcd(step, len(MODES)) == 1)
+    few_costs, few_tilts = (part.reshape(2, -1)[:, ::stride].copy() for part in (costs, tilts))
 
     def entropy_and_fall(scale: float) -> tuple[float, float]:
         """In nats: ln Z plus the mean energy. It falls by the covariance of energy and λ·cost."""
-        energy = energies(scale)
+        energy = np.minimum(scale * few_costs - few_tilts, _MOST_ENERGY)
         weights = np.exp(-energy)
         total = 1 + weights[0] + weights[1]
-        chances, spent = weights / total, energy + tilts
+        chances, spent = weights / total, energy + few_tilts
         mean, mean_spent = np.einsum("kn,kn->n", chances, energy), np.einsum("kn,kn->n", chances, spent)
         fall = np.einsum("kn,kn,kn->", chances, energy, spent) - mean @ mean_spent
         return float(np.log(total).sum() + mean.sum()), float(fall)
 
-    target, cheap = bits * math.log(2), float(np.quantile(costs[0, ::13], 0.2))
-    least = _LEAST_ENERGY / cheap
-    if entropy_and_fall(least)[0] < target:
-        # The network finds almost any change unlikely, as in a flat image. Its tilts must then give way with the costs.
-        costs, tilts, cheap = energies(least), np.zeros_like(tilts), 1.0
-    return np.exp(-energies(payload.find_scale(entropy_and_fall, target, 4 / cheap, tolerance=0.003)))
+    if start is None:
+        start = 4 / float(np.partition(few_costs[0], rank := few_costs.shape[1] // 10)[rank])
+    return payload.find_scale(entropy_and_fall, bits * math.log(2) * few_costs.size / costs.size, start, tolerance=0.01)

@@ -5,6 +5,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ganash_tf.carriers.jpeg import blocks
+from ganash_tf.carriers.jpeg.blocks import MODES
 from ganash_tf.carriers.protocol import InputImage
 from pipelines.arrays import Floats
 from pipelines.io import dct, images, jpeg
@@ -19,14 +21,19 @@ class Cover:
     luma_pixels: Pixels | None = None  # (height, width): what it was compressed from, if we did that.
     notes: tuple[str, ...] = ()
 
-    def rounding_errors(self, area: tuple[slice, slice]) -> Floats | None:
-        """How far each unrounded coefficient lay above its value, from -½ to ½. Only the sender can know this."""
+    def rounding_errors(self) -> Floats | None:
+        """(whole blocks, 28): how far each unrounded coefficient lay above its value. Only the sender can know this."""
         if self.luma_pixels is None:
             return None
-        luma = self.image.luma
-        errors = dct.times_table(dct.transform(self.luma_pixels[area] - np.float32(128)), 1 / luma.table)
-        errors -= luma.coefficients[area]
-        return errors.clip(-0.5, 0.5, out=errors)  # libjpeg's transform is in integers, and a little off ours.
+        luma, (rows, columns) = self.image.luma, blocks.whole_blocks(self.image)
+        errors = np.empty((rows, columns, len(MODES)), np.float32)
+        for row in range(rows):
+            strip = dct.transform(self.luma_pixels[8 * row : 8 * row + 8, : 8 * columns] - np.float32(128))
+            errors[row] = blocks.from_plane(strip, 1, columns, MODES)
+        errors /= luma.table.take(MODES).astype(np.float32)
+        errors -= blocks.from_plane(luma.coefficients, rows, columns, MODES).reshape(errors.shape)
+        # libjpeg's transform is in integers, and a little off ours.
+        return errors.clip(-0.5, 0.5, out=errors).reshape(-1, len(MODES))
 
 
 # One command asks several things of an image.

@@ -49,14 +49,12 @@ class Coefficients:
     depth = 2
 
     def __init__(self, image: Jpeg) -> None:
-        self.area = blocks.whole_area(image)
-        plane = image.luma.coefficients[self.area]
-        self.rows, self.columns = len(plane) // 8, plane.shape[1] // 8
-        self.blocks = blocks.from_plane(plane)
-        colours = np.add.outer(np.arange(self.rows), np.arange(self.columns)).ravel() & 1
-        self.stages = [np.flatnonzero(colours == stage) for stage in range(2)]
+        self.shape = blocks.whole_blocks(image)
+        colours = np.add.outer(*map(np.arange, self.shape)).ravel() & 1
+        self.stages = [np.flatnonzero(colours == stage) for stage in range(2)]  # The numbers of each one's blocks.
         self.sizes = [len(numbers) * len(MODES) for numbers in self.stages]
-        self.samples = [self.blocks.take(numbers, axis=0).take(MODES, axis=1).ravel() for numbers in self.stages]
+        values = blocks.from_plane(image.luma.coefficients, *self.shape, MODES)
+        self.samples = [values.take(numbers, axis=0).ravel() for numbers in self.stages]
 
     def order(self, stage: int, key: bytes, taken: Positions | None = None) -> BlockOrder:
         return BlockOrder(len(self.stages[stage]), key, taken)

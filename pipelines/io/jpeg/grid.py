@@ -50,7 +50,7 @@ class Grid:
         margins = right.copy(), bottom.copy()
         self._fill_margins(flat, index)
         usual = np.array_equal(right, margins[0]) and np.array_equal(bottom, margins[1])
-        return inside.copy(), None if usual else margins
+        return np.ascontiguousarray(inside), None if usual else margins
 
     def join(self, components: Sequence[Component]) -> Coefficients:
         flat = np.empty(self.size, np.int16)

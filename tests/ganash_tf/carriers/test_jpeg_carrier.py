@@ -173,15 +173,17 @@ def test_an_unusual_jpeg_goes_through_its_pixels(small, options, caplog):
 
 def test_rounding_errors_steer_the_changes(small):
     cover = covers.as_jpeg(InputImage(small))
-    errors = cover.rounding_errors(np.s_[:, :])
+    errors = cover.rounding_errors()
     for known, (least, most) in ((cover, (0.3, 0.5)), (replace(cover, luma_pixels=None), (-0.1, 0.1))):
-        changes = embedded(known, 50) - cover.image.luma.coefficients
+        changes = blocks.from_plane(embedded(known, 50) - cover.image.luma.coefficients, 12, 16, blocks.MODES)
         assert least < (changes * errors)[changes != 0].mean() < most
 
 
 def predicted(plane, table):
-    crosses = blocks.crosses(len(plane) // 8, plane.shape[1] // 8)
-    shown = likelihood.inputs(blocks.from_plane(plane), crosses, table.reshape(1, 64).astype(np.float32))
+    shape = len(plane) // 8, plane.shape[1] // 8
+    shown = likelihood.inputs(
+        blocks.from_plane(plane, *shape), blocks.crosses(*shape), table.reshape(1, 64).astype(np.float32)
+    )
     return np.array(likelihood.predict(likelihood.shipped_weights(), *shown))
 
 
