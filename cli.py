@@ -476,7 +476,7 @@ def make_pairs(as_json: bool, **arguments: Any) -> None:
 
 
 @_command("train-ganash --data div2k coco -o runs/mine --minutes 5", "train-ganash")
-@click.option("--preset", type=click.Choice(["default", "paper", "steganogan"]), help="[default: default]")
+@click.option("--preset", type=click.Choice(["default", "paper", "table-1", "steganogan"]), help="[default: default]")
 @click.option("--depth", type=click.IntRange(1, 5), help="Bits per pixel.  [default: 4, or 2 with --grey]")
 @click.option("--critic-weight", type=click.FloatRange(0), help="The critic's weight in the total loss.")
 @click.option("--init", type=PATH, metavar="RUN", help="Fine-tune from this run, of any depth.")

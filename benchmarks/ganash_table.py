@@ -1,114 +1,208 @@
-"""GANash's Table II: LSB, SteganoGAN, the paper's GANash and ours at depths 3, 4 and 5.
+"""GANash's Table II at 360×360: LSB, SteganoGAN's published weights, the paper's GANash and our default.
 
-The models are trained into the output folder. Give the same command again to go on.
+With only --lenna it takes about a minute, and gives all the times. See `benchmarks.steganogan_pairs` for how to install
+SteganoGAN.
 """
 
-import statistics
+import copy
+import string
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import click
 import numpy as np
 
 import ganash_tf
-from benchmarks.tools import one_pass, square, table
-from ganash_tf.carriers.pixels import codec
-from ganash_tf.coding.symbols import Symbols
+from benchmarks import steganogan_pairs
+from benchmarks.tools import STEGO, command_cost, mean_and_least, square, table
+from ganash_tf.carriers.learned import codec
+from ganash_tf.carriers.learned.layout import body_slots
+from ganash_tf.carriers.learned.model import DENSE_MODELS, DenseModel
+from ganash_tf.carriers.pixels import codec as pixel_codec
 from ganash_tf.envelope.frame import Message
-from ganash_tf.gan.model import MODELS, Model
+from ganash_tf.gan.model import MODELS
 from pipelines.data.datasets import all_image_files
 from pipelines.io import images
 from pipelines.io.images import Picture, Pixels
 from pipelines.measure import metrics
-from pipelines.runs import run_folder
 
-DEPTHS = (3, 4, 5)
-PRESETS = ("steganogan", "paper", "default")
-HEADER = ["Images", "Method", "Raw bpp", "Net bpp", "Wrong bits", "Exact", "Encode", "Decode"]
-HEADER += ["MSE", "PSNR", "SSIM", "Correlation"]
+PIXELS = 360 * 360
+_TEXT_BYTES = 100  # SteganoGAN spends 250 of every 255 bytes on parity, and needs many copies.
+
+
+class Method(Protocol):
+    def message(self, cover: Pixels, random: np.random.Generator) -> bytes: ...
+
+    def hide(self, cover: Pixels, message: bytes) -> Pixels: ...
+
+    def find(self, stego: Pixels) -> bytes | None: ...
+
+    def wrong_share(self, stego: Pixels, message: bytes) -> float:
+        """Of the bits as they are read, before error correction."""
+
+
+class Lsb:
+    """Replaces each sample's lowest bit. It has no header and no checks."""
+
+    def message(self, cover: Pixels, random: np.random.Generator) -> bytes:
+        return random.bytes(cover.size // 8)
+
+    def hide(self, cover: Pixels, message: bytes) -> Pixels:
+        return cover & np.uint8(254) | np.unpackbits(np.frombuffer(message, np.uint8)).reshape(cover.shape)
+
+    def find(self, stego: Pixels) -> bytes:
+        return np.packbits(stego & 1).tobytes()
+
+    def wrong_share(self, stego: Pixels, message: bytes) -> float:
+        return float(np.mean(self.hide(stego, message) != stego))
+
+
+class SteganoGan:
+    def message(self, cover: Pixels, random: np.random.Generator) -> bytes:
+        return "".join(random.choice(list(string.ascii_letters), _TEXT_BYTES)).encode()
+
+    def hide(self, cover: Pixels, message: bytes) -> Pixels:
+        return steganogan_pairs.hide(cover, message.decode())
+
+    def find(self, stego: Pixels) -> bytes:
+        return (steganogan_pairs.find(stego) or "").encode()
+
+    def wrong_share(self, stego: Pixels, message: bytes) -> float:
+        return steganogan_pairs.wrong_share(stego, message.decode())
 
 
 @dataclass(frozen=True)
-class Lsb:
-    """Replaces the lowest bits of every pixel, shared among its channels. It has no header and no checks."""
+class Learned:
+    model: DenseModel
+    bits: float | None = None  # For each pixel. None fills the cover.
 
-    depth: int
+    def message(self, cover: Pixels, random: np.random.Generator) -> bytes:
+        return random.bytes(int(self.bits * PIXELS / 8) if self.bits else codec.capacity(self.model, Picture(cover)))
 
-    def _fields(self) -> Iterator[tuple[int, int, int]]:
-        for channel in range(3):
-            first, last = (self.depth * edge // 3 for edge in (channel, channel + 1))
-            yield channel, first, 2 ** (last - first) - 1
+    def hide(self, cover: Pixels, message: bytes) -> Pixels:
+        return codec.embed(self.model, Picture(cover), Message(message), None, salt=message[:16]).pixels
 
-    def embed_image(self, cover: Pixels, symbols: Symbols) -> Pixels:
-        return np.dstack([cover[..., c] & (255 - mask) | symbols >> at & mask for c, at, mask in self._fields()])
+    def find(self, stego: Pixels) -> bytes | None:
+        found = codec.extract(self.model, Picture(stego), None)
+        return found.content if found else None
 
-    def read_image(self, stego: Pixels) -> Symbols:
-        return np.bitwise_or.reduce([(stego[..., c] & mask) << at for c, at, mask in self._fields()])
+    def wrong_share(self, stego: Pixels, message: bytes) -> float:
+        opened = codec.open_header(self.model, Picture(stego), None)
+        assert opened
+        header, keys = opened
+        slots = body_slots(header, self.model.depth, keys)
+        logits = self.model.logits(stego[: header.rows, : header.columns])
+        slots.write(slots.read(logits, header.length), signs := np.zeros_like(logits))
+        return np.count_nonzero(signs * logits < 0) / slots.count
 
 
-def trained(preset: str, depth: int, data: tuple[str, ...], steps: int, output: Path) -> Path:
-    shipped, folder = MODELS.folders[1], output / f"{preset}-{depth}"
-    if (preset, depth) == ("default", 4):
-        return shipped
-    started = (folder / run_folder.CONFIG).exists()
-    if not (started and "result" in run_folder.Run.open(folder, "ganash").config):
-        options = ganash_tf.TrainingOptions(steps=None if preset == "default" else steps, seed=0, resume=started)
-        init = shipped if preset == "default" else None
-        ganash_tf.train(data, folder, preset=preset, depth=depth, init=init, options=options)
-    return folder
+@dataclass(frozen=True)
+class Default:
+    bits: float
+    balanced: bool = True  # Without it, fixed costs alone place the changes.
+
+    def message(self, cover: Pixels, random: np.random.Generator) -> bytes:
+        return random.bytes(int(self.bits * PIXELS / 8))
+
+    def hide(self, cover: Pixels, message: bytes) -> Pixels:
+        model = MODELS.select().writer(picture := Picture(cover))
+        return pixel_codec.embed(model, picture, Message(message), None, message[:16], balanced=self.balanced).pixels
+
+    def find(self, stego: Pixels) -> bytes:
+        return ganash_tf.decode(stego)
+
+    def wrong_share(self, stego: Pixels, message: bytes) -> float:
+        return 0.0  # It has no error correction, so a wrong bit shows as a message that is not exact.
+
+
+def methods(printed: Path | None) -> dict[str, Method]:
+    (shipped,) = DENSE_MODELS.select().models
+    unrefined = copy.copy(shipped)
+    unrefined.can_refine = False
+    found: dict[str, Method] = {"LSB": Lsb(), "SteganoGAN": SteganoGan()}
+    if printed:
+        found["`table-1`, full"] = Learned(DENSE_MODELS.select(printed).models[0])
+    return found | {
+        "`paper`, 2 bits": Learned(shipped, 2),
+        "`paper`, 3 bits": Learned(shipped, 3),
+        "`paper`, 3 bits, no refinement": Learned(unrefined, 3),
+        "Default, 3 bits": Default(3),
+        "Default, 3 bits, no network": Default(3, balanced=False),
+    }
 
 
 def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     started = time.perf_counter()
-    return call(*arguments), 1000 * (time.perf_counter() - started)
+    return call(*arguments), time.perf_counter() - started
 
 
-def measure(model: Model | Lsb, cover: Pixels, random: np.random.Generator) -> list[float]:
-    """A full message through the codec where the model can carry one; otherwise one pass of random bits."""
-    (stego, wrong), both = timed(one_pass, model, cover, random)
-    reading = timed(model.read_image, stego)[1]
-    net, times = model.depth * (wrong == 0), [both - reading, reading]
-    if isinstance(model, Model):
-        message = Message(random.bytes(codec.capacity(model, Picture(cover))))
-        try:
-            picture, writing = timed(codec.embed, model, Picture(cover), message, None)
-            found, reading = timed(codec.extract, model, picture, None)
-            stego, times = picture.pixels, [writing, reading]
-            net = 8 * len(message.content) * (found == message) / cover[..., 0].size
-        except ganash_tf.StegoError:
-            net = 0
-    difference = metrics.difference(cover, stego)
-    return [net, wrong, *times, difference.mse, difference.psnr, difference.ssim, difference.correlation]
+def measure(method: Method, cover: Pixels, random: np.random.Generator) -> dict[str, float] | None:
+    """None if the method refuses the cover."""
+    try:
+        message = method.message(cover, random)
+        stego, hiding = timed(method.hide, cover, message)
+    except ganash_tf.StegoError:
+        return None
+    found, finding = timed(method.find, stego)
+    change = metrics.difference(cover, stego)
+    recovery = {
+        "bits": 8 * len(message) / PIXELS,
+        "exact": found == message,
+        "wrong": method.wrong_share(stego, message),
+    }
+    quality = {"mse": change.mse, "psnr": change.psnr, "ssim": change.ssim, "correlation": change.correlation}
+    return recovery | quality | {"hiding": hiding, "finding": finding}
 
 
-def row(name: str, model: Model | Lsb, covers: list[Pixels]) -> list[object]:
+def row(method: Method, covers: list[Pixels], *, times: bool) -> list[object]:
+    """Means over the covers that the method accepts."""
     random = np.random.default_rng(0)
-    measure(model, covers[0], random)  # Loads the networks.
-    columns = np.array([measure(model, cover, random) for cover in covers]).T
-    net, wrong, writing, reading, mse, psnr, ssim, correlation = map(statistics.fmean, columns)
-    recovery = f"{net:.2f}", f"{100 * wrong:.2g}%", f"{np.count_nonzero(columns[0])} of {len(covers)}"
-    quality = f"{mse:.3g}", f"{psnr:.1f}", f"{ssim:.4f}", f"{correlation:.5f}"
-    return [name, model.depth, *recovery, f"{writing:.3g} ms", f"{reading:.3g} ms", *quality]
+    results = [result for cover in covers if (result := measure(method, cover, random))]
+    if not results:
+        return ["Refused"]
+    columns = {name: [result[name] for result in results] for name in results[0]}
+    mean = {name: np.mean(values) for name, values in columns.items()}
+    cells: list[object] = [f"{mean['bits']:.3g}", f"{mean['wrong']:.1%}", f"{sum(columns['exact'])} of {len(covers)}"]
+    cells += [
+        f"{mean['mse']:.3g}",
+        mean_and_least(columns["psnr"]),
+        f"{mean['ssim']:.4f}",
+        f"{mean['correlation']:.5f}",
+    ]
+    return cells + [f"{np.median(columns[name]):.3g} s" for name in ("hiding", "finding") if times]
+
+
+def command_times(cover: Pixels, bits: int) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder:
+        image, message, stego = (Path(folder, name) for name in ("cover.png", "message", "stego.png"))
+        images.save(Picture(cover), image)
+        message.write_bytes(np.random.default_rng(0).bytes(bits * PIXELS // 8))
+        hiding = command_cost(
+            STEGO, "encode", "--image", image, "--file", message, "--model", "paper", "-o", stego, "--force"
+        )
+        return [bits, hiding, command_cost(STEGO, "decode", stego, "-o", Path(folder, "found"), "--force")]
 
 
 @click.command(help=__doc__)
-@click.option("--train", multiple=True, required=True, metavar="DATA")
-@click.option("--validation", multiple=True, required=True, metavar="DATA")
-@click.option("--lenna", required=True, metavar="IMAGE")
-@click.option("--steps", default=6000, help="For each baseline.")
-@click.option("-o", "--output", type=click.Path(path_type=Path), required=True)
-def main(train: tuple[str, ...], validation: tuple[str, ...], lenna: str, steps: int, output: Path) -> None:
-    folders = {(preset, depth): trained(preset, depth, train, steps, output) for preset in PRESETS for depth in DEPTHS}
-    models: list[tuple[str, Model | Lsb]] = [("LSB", Lsb(depth)) for depth in DEPTHS]
-    models += [(preset, MODELS.select(folder).models[0]) for (preset, _), folder in folders.items()]
-    sets = {
-        "Lenna": [square(images.load(lenna).pixels)],
-        "Validation": [images.with_channels(images.load(file).pixels, 3) for file in all_image_files(validation)],
-    }
-    table(HEADER, ([name, *row(*model, covers)] for name, covers in sets.items() for model in models))
+@click.option("--lenna", metavar="IMAGE")
+@click.option("--validation", multiple=True, metavar="DATA")
+@click.option("--table-1", "printed", type=click.Path(path_type=Path), metavar="RUN", help="A run of that preset.")
+@click.option("--only", default="", metavar="TEXT", help="Take only the methods whose names hold this.")
+def main(lenna: str | None, validation: tuple[str, ...], printed: Path | None, only: str) -> None:
+    chosen = {name: method for name, method in methods(printed).items() if only in name}
+    header = ["Method", "Net bits per pixel", "Wrong bits", "Exact", "MSE", "PSNR", "SSIM", "Correlation"]
+    if lenna:
+        cover = square(images.load(lenna).pixels)
+        rows = ([name, *row(method, 3 * [cover], times=True)] for name, method in chosen.items())
+        table([*header, "Encode", "Decode"], rows)
+        table(["Bits per pixel", "`encode --model paper`", "`decode`"], (command_times(cover, bits) for bits in (2, 3)))
+    if validation:
+        covers = [square(images.with_channels(images.load(file).pixels, 3)) for file in all_image_files(validation)]
+        table(header, ([name, *row(method, covers, times=False)] for name, method in chosen.items()))
 
 
 if __name__ == "__main__":

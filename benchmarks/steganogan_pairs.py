@@ -36,17 +36,47 @@ def _model(architecture: str) -> Any:
     ):
         model = SteganoGAN.load(architecture, cuda=False)
     model.encoder.requires_grad_(False)
+    model.decoder.requires_grad_(False)
     return model
 
 
 def embed(cover: Pixels, random: np.random.Generator, architecture: str = "dense") -> Pixels:
+    return hide(cover, "".join(random.choice(list(string.ascii_letters + " "), random.integers(20, 200))), architecture)
+
+
+def hide(cover: Pixels, text: str, architecture: str = "dense") -> Pixels:
     """An RGB stego. SteganoGAN repeats the text until it fills the cover."""
-    text = "".join(random.choice(list(string.ascii_letters + " "), random.integers(20, 200)))
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         given, made = Path(folder, "cover.bmp"), Path(folder, "stego.bmp")
         images.to_pillow(cover).save(given)
         _model(architecture).encode(str(given), str(made), text)
         return images.load(made).pixels
+
+
+def find(stego: Pixels) -> str | None:
+    """The text that the dense model's own `decode` finds."""
+    from steganogan import models, utils
+
+    # Its comparison gave whole numbers in the PyTorch of its day, and now gives booleans.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        warnings.catch_warnings(action="ignore"),
+        mock.patch.object(models, "bits_to_bytearray", lambda bits: utils.bits_to_bytearray([*map(int, bits)])),
+    ):
+        images.to_pillow(stego).save(path := Path(folder, "stego.bmp"))
+        try:
+            return str(_model("dense").decode(str(path)))
+        except ValueError:
+            return None
+
+
+def wrong_share(stego: Pixels, text: str) -> float:
+    """The share of bits that the dense model's decoder reads wrongly, before its error correction."""
+    import torch
+
+    model, (height, width) = _model("dense"), stego.shape[:2]
+    read = model.decoder(torch.tensor(stego / 255, dtype=torch.float32).permute(2, 1, 0)[None]) > 0
+    return float((read != model._make_payload(height, width, model.data_depth, text)).float().mean())
 
 
 @click.command(help=__doc__)

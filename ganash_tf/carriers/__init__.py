@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ganash_tf.carriers.protocol import Carrier, InputImage
+from ganash_tf.gan.recipes import Recipe
 from pipelines.errors import StegoError, check_choice
 from pipelines.io.files import StrPath
-from pipelines.runs.run_folder import CONFIG
+from pipelines.runs.run_folder import CONFIG, Run
 
 JPEG_SUFFIXES = (".jpg", ".jpeg")
 PAPER = "paper"
@@ -43,10 +44,17 @@ def _png(options: Options) -> Carrier:
     return PixelCarrier(options.run)
 
 
+def _paper(options: Options) -> Carrier:
+    from ganash_tf.carriers.learned.carrier import LearnedCarrier
+
+    return LearnedCarrier(options.run)
+
+
 # In the order in which `decode` tries them: the cheapest first.
 CARRIERS: dict[str, Callable[[Options], Carrier]] = {
     "jpeg": _jpeg,
     "png": _png,
+    "paper": _paper,
 }
 
 
@@ -68,9 +76,14 @@ def choose(
     if keep_metadata and suffix == ".png":
         raise StegoError("Only a JPEG keeps metadata. Use -o stego.jpg, or leave out --keep-metadata.")
     run = run_of(model)
-    name = "robust" if robust else "jpeg" if suffix != ".png" else "paper" if model and run is None else "png"
+    name = "robust" if robust else "jpeg" if suffix != ".png" else "paper" if model and _is_dense(run) else "png"
     check_choice("carrier", name, CARRIERS)
     return Choice(name, CARRIERS[name](Options(run, suffix, keep_metadata)))
+
+
+def _is_dense(run: StrPath | None) -> bool:
+    """Whether the model is one that changes every pixel of an area, as the shipped "paper" does."""
+    return run is None or not Run.open_model(run, "ganash").recipe(Recipe).sparse
 
 
 def run_of(model: StrPath | None) -> StrPath | None:

@@ -33,19 +33,28 @@ def wrong_share(logits: Tensor, message: Tensor) -> Tensor:
 
 
 class TripletTrainer(Trainer):
-    """Trains the `paper` preset. The other presets override its losses."""
+    """Trains the `table-1` preset. The other presets override its parts."""
 
     headline = ("psnr", "wrong_bits")
+    # How many of a batch's crops the critic sees, and the decoder in its own step. None means all.
+    side_crops: int | None = None
 
     def __init__(self, recipe: Recipe, seed: int) -> None:
-        encoder, decoder = networks.build_encoder(recipe), networks.build_decoder(recipe)
-        critic = networks.build_critic(recipe)
-        super().__init__({"encoder": encoder, "decoder": decoder, "critic": critic}, seed)
+        built = self.build_networks(recipe)
+        super().__init__(built, seed)
+        encoder, decoder, critic = built.values()
         self.recipe, self.encoder, self.decoder, self.critic = recipe, encoder, decoder, critic
         self.finished_encoder = networks.finished_encoder(encoder, recipe)
         self.critic_optimizer = self.make_optimizer([critic], recipe.critic_rate)
         self.decoder_optimizer = self.make_optimizer([decoder], recipe.decoder_rate)
         self.total_optimizer = self.make_optimizer([encoder, decoder], recipe.total_rate)
+
+    def build_networks(self, recipe: Recipe) -> dict[str, keras.Model]:
+        return {
+            "encoder": networks.build_encoder(recipe),
+            "decoder": networks.build_decoder(recipe),
+            "critic": networks.build_critic(recipe),
+        }
 
     def make_optimizer(self, trained: list[keras.Model], rate: float) -> keras.Optimizer:
         return self.add_optimizer(trained, rate, decay=False, clipvalue=0.1)
@@ -53,10 +62,11 @@ class TripletTrainer(Trainer):
     def train_step(self, batch: Tensor) -> Logs:
         cover = ops.cast(batch, "float32")
         message = self.training_message(cover)
-        stego = ops.stop_gradient(self.embed(cover, message))
-        logs = self.critic_step(trim(cover, self.recipe.encoder_radius), stego)
+        side_cover, side_message = cover[: self.side_crops], message[: self.side_crops]
+        stego = ops.stop_gradient(self.embed(side_cover, side_message))
+        logs = self.critic_step(trim(side_cover, self.recipe.encoder_radius), stego)
         if self.recipe.decoder_rate:
-            minimize(self.decoder_optimizer, [self.decoder], lambda: self.decoder_loss(stego, message))
+            minimize(self.decoder_optimizer, [self.decoder], lambda: self.decoder_loss(stego, side_message))
         total = minimize(self.total_optimizer, [self.encoder, self.decoder], lambda: self.total_loss(cover, message))
         return {**total, **logs}
 
@@ -97,13 +107,18 @@ class TripletTrainer(Trainer):
         logits, message = self.decoder(stego, training=True), self.carried(message)
         return ops.mean(bit_losses(logits, message)), {"wrong_bits": wrong_share(logits, message)}
 
+    def distortion_weight(self, message: Tensor) -> Tensor:
+        """w_d: one number, or one for each crop."""
+        return self.recipe.distortion_weight
+
     def total_loss(self, cover: Tensor, message: Tensor) -> tuple[Tensor, Logs]:
         stego, cover = self.embed(cover, message), trim(cover, self.recipe.encoder_radius)
-        error = ops.mean(ops.square(stego - cover))
+        errors = ops.mean(ops.square(stego - cover), axis=(1, 2, 3))
         decoding, logs = self.decoder_loss(stego, message)
-        adversarial = self.adversarial_loss(*self.score(cover, stego))
-        loss = self.recipe.distortion_weight * error / 127.5**2 + decoding + self.recipe.critic_weight * adversarial
-        return loss, {"loss": loss, "psnr": psnr(error), **logs}
+        adversarial = self.adversarial_loss(*self.score(cover[: self.side_crops], stego[: self.side_crops]))
+        distortion = ops.mean(self.distortion_weight(message) * errors) / 127.5**2
+        loss = distortion + decoding + self.recipe.critic_weight * adversarial
+        return loss, {"loss": loss, "psnr": psnr(ops.mean(errors)), **logs}
 
     def assess(self, crops: Tensor) -> dict[str, float]:
         cover = ops.cast(crops, "float32")

@@ -1,8 +1,8 @@
 """Encoder, decoder and critic.
 
-`paper` follows Subramaniyan et al., "GANash - A GAN approach to steganography", section V, with LeakyReLU added to the
-hidden stages. `steganogan` is the dense variant of Zhang et al., "SteganoGAN". `default` keeps the paper's four stages,
-adds phase inputs, and narrows the kernels.
+`table-1` follows Subramaniyan et al., "GANash - A GAN approach to steganography", section V, with LeakyReLU added to
+the hidden stages. `steganogan` is the dense variant of Zhang et al., "SteganoGAN". `default` keeps the paper's four
+stages, adds phase inputs, and narrows the kernels. The networks of `paper` are in `residual.networks`.
 
 Images are float32 in 0..255, shaped (batch, height, width, channels). A message has `depth` channels of -1 or 1, or 0
 where a pixel carries nothing. Every convolution is valid, so outputs are smaller by the network's radius on each side.
@@ -29,7 +29,7 @@ def build_encoder(recipe: Recipe) -> keras.Model:
     """(cover, message) to the stego; for the default preset, to each sample's logits over `changes`."""
     cover = keras.Input((None, None, recipe.channels), name="cover")
     message = keras.Input((None, None, recipe.depth), name="message")
-    build = {"default": _phase_encoder, "paper": _paper_encoder, "steganogan": _dense_encoder}[recipe.preset]
+    build = {"default": _phase_encoder, "steganogan": _dense_encoder}.get(recipe.preset, _paper_encoder)
     return keras.Model([cover, message], build(cover, message, recipe), name="encoder")
 
 
@@ -39,10 +39,10 @@ def build_decoder(recipe: Recipe) -> keras.Model:
     width = recipe.decoder_width
     if recipe.preset == "default":
         features, kernel = _pointwise_stages(_phases(stego, recipe), width), 1
-    elif recipe.preset == "paper":
-        features, kernel = _stages(_unit(stego), width), 3
-    else:
+    elif recipe.preset == "steganogan":
         features, kernel = _dense_stages(_stage(_unit(stego), width, 1), width), 3
+    else:
+        features, kernel = _stages(_unit(stego), width), 3
     return keras.Model(stego, layers.Conv2D(recipe.depth, kernel, name="output")(features), name="decoder")
 
 

@@ -25,6 +25,7 @@ class Recipe:
     depth: int = 4
     channels: int = 3
     balanced: bool = False  # The encoder gives each change's likelihood (see `balance`), and not the stego itself.
+    residual: bool = False  # Has the networks of `gan.residual`. A `paper` run without them is like `table-1`.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
@@ -55,6 +56,17 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     # Distortion is on pixels scaled to -1..1.
     "paper": {
+        "steps": 40000,
+        "crop": 40,
+        "batch_size": 8,
+        "critic_rate": 1e-4,
+        "decoder_rate": 1e-5,
+        "total_rate": 1e-2,
+        "distortion_weight": 200.0,
+        "critic_weight": 0.01,
+        "residual": True,
+    },
+    "table-1": {
         "steps": 20000,
         "crop": 40,
         "batch_size": 4,
@@ -75,6 +87,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "critic_weight": 1.0,
     },
 }
+
+# The least and the greatest size of the message values that a residual encoder is trained on.
+STRENGTHS = 0.68, 2.2
 
 # By (channels, depth): weights whose mix of a pixel's channels, modulo 2**depth, reaches every value with the least
 # squared change. The default networks see this mix as a phase.

@@ -16,7 +16,7 @@ from pipelines.train.planning import Data, Job, chosen, open_job, plan_on_images
 if TYPE_CHECKING:
     from pipelines.train.trainer import Trainer
 
-KIND = Kind("ganash", (export_name("encoder"), export_name("decoder")), keeps_earlier=True)
+KIND = Kind("ganash", (export_name("encoder"), export_name("decoder")), (export_name("gradient"),), keeps_earlier=True)
 
 
 def train(
@@ -52,7 +52,7 @@ def train(
             return trainer
 
         run = job.finish(loop.train(plan, build, "GANash"))
-    if run.config["result"].get("held_out_wrong_bits", 0) > 0.001 and not recipe.sparse:
+    if run.config["result"].get("held_out_wrong_bits", 0) > 0.25 and not recipe.sparse:
         notices.warning("This model reads too many bits wrongly to carry messages: `stego encode` will refuse it.")
     return run
 
@@ -68,6 +68,9 @@ def build_trainer(recipe: Recipe, seed: int) -> "Trainer":
     from ganash_tf.balance.losses import BalanceTrainer
     from ganash_tf.gan.discrete_losses import ChoiceTrainer
     from ganash_tf.gan.losses import TripletTrainer, WassersteinTrainer
+    from ganash_tf.gan.residual.losses import ResidualTrainer
 
-    trainers = {"default": ChoiceTrainer, "paper": TripletTrainer, "steganogan": WassersteinTrainer}
-    return (BalanceTrainer if recipe.balanced else trainers[recipe.preset])(recipe, seed)
+    if recipe.balanced or recipe.residual:
+        return (BalanceTrainer if recipe.balanced else ResidualTrainer)(recipe, seed)
+    trainers = {"default": ChoiceTrainer, "steganogan": WassersteinTrainer}
+    return trainers.get(recipe.preset, TripletTrainer)(recipe, seed)

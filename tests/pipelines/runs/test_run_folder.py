@@ -101,7 +101,7 @@ def test_pickles_are_never_loaded(small, wrapped):
 
 
 def test_resuming_never_writes_through_a_link(photos):
-    run = ganash_tf.train(photos, "run", grey=True, preset="paper", options=TrainingOptions(steps=1))
+    run = ganash_tf.train(photos, "run", grey=True, preset="table-1", options=TrainingOptions(steps=1))
     Path("precious").write_text("mine")
     (run.folder / run_folder.CURVES).unlink()
     (run.folder / run_folder.CURVES).symlink_to(Path("precious").absolute())

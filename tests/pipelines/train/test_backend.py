@@ -37,7 +37,7 @@ def keras_home(settings):
 
 def test_a_users_keras_settings_are_passed_over(photos):
     theirs = {"backend": "jax", "floatx": "float16", "epsilon": 0.1, "image_data_format": "channels_first"}
-    arguments = ["--data", photos, "-o", "run", "--preset", "paper", "--steps", 1, "--json"]
+    arguments = ["--data", photos, "-o", "run", "--preset", "table-1", "--steps", 1, "--json"]
     assert json.loads(stego("train-ganash", *arguments, env=keras_home(theirs)).stdout)["steps"] == 1
     assert {array.dtype.name for array in np.load("run/weights.npz").values()} == {"float32"}
     assert json.loads(Path("home/keras.json").read_text()) == theirs

@@ -97,7 +97,7 @@ def test_one_step_from_another_depth_keeps_its_hidden_layers_and_is_refused(phot
     assert not Path("out.png").exists()
 
 
-@pytest.mark.parametrize("preset", ["paper", "steganogan"])
+@pytest.mark.parametrize("preset", ["table-1", "steganogan"])
 def test_baseline_presets_learn_and_export(small, preset):
     Image.fromarray(small[:40, :40]).save("one.png")
     run = ganash_tf.train(".", "run", preset=preset, depth=3, options=TrainingOptions(steps=150, seed=0))

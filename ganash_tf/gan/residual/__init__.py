@@ -1,0 +1,1 @@
+"""The `paper` preset: the paper's three networks with a residual output, and their training."""
