@@ -23,37 +23,48 @@ _DROPPED = {
     _TAGS.SubIFDs, _TAGS.StripOffsets, _TAGS.StripByteCounts, _TAGS.TileOffsets, _TAGS.TileByteCounts,
     _TAGS.JpegIFOffset, _TAGS.JpegIFByteCount, _TAGS.JPEGTables, _TAGS.InterColorProfile,
 }  # fmt: skip
+# These say how a TIFF file stores its pixels, which is not true of the JPEG.
+_TIFF_LAYOUT = {
+    _TAGS.ImageWidth, _TAGS.ImageLength, _TAGS.BitsPerSample, _TAGS.Compression, _TAGS.PhotometricInterpretation,
+    _TAGS.FillOrder, _TAGS.SamplesPerPixel, _TAGS.RowsPerStrip, _TAGS.PlanarConfiguration, _TAGS.Predictor,
+    _TAGS.ColorMap, _TAGS.TileWidth, _TAGS.TileLength, _TAGS.ExtraSamples, _TAGS.SampleFormat,
+}  # fmt: skip
 _INNER = {_IFD.Exif, _IFD.GPSInfo, _IFD.Interop}
 _LONGEST_VALUE = 1024  # Of those that are not text. A longer one could be a picture.
 _LONGEST_SEGMENT = 2**16 - 3
 
 
 def with_exif(image: jpeg.Jpeg, cover: InputImage) -> jpeg.Jpeg:
-    """The image with the cover's tags, and its own orientation. The thumbnail's directory is never read."""
-    name, file = cover.name, cover.file
-    if file is None:
+    """The image with the cover's tags, and its own orientation."""
+    if (body := kept(cover, image.orientation)) is None:
         return image
+    segments = [segment for segment in image.metadata if segment.marker != APP1]
+    segments.insert(sum(segment.marker == APP0 for segment in segments), jpeg.Segment(APP1, body))
+    return replace(image, metadata=tuple(segments))
+
+
+def kept(cover: InputImage, orientation: int = 1) -> bytes | None:
+    """The body of an EXIF segment, or None if the cover has no tags. The thumbnail's directory is never read."""
+    if cover.file is None:
+        return None
+    file = io.BytesIO(cover.file) if isinstance(cover.file, bytes) else cover.file
     try:
         # Pillow warns of each tag that it passes over.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as source,
-        ):
+        with warnings.catch_warnings(action="ignore"), Image.open(file) as source:
             theirs, ours = source.getexif(), Image.Exif()
             ours.endian = theirs.endian
-            ours.update(_harmless(dict(theirs), theirs))
+            untrue = _TIFF_LAYOUT if cover.format == "TIFF" else set()
+            ours.update(_harmless({tag: theirs[tag] for tag in theirs.keys() - untrue}, theirs))
             if not ours:
-                return image
-            if _TAGS.Orientation in ours or image.orientation != 1:
-                ours[_TAGS.Orientation] = image.orientation
+                return None
+            if _TAGS.Orientation in ours or orientation != 1:
+                ours[_TAGS.Orientation] = orientation
             body = ours.tobytes()
     except (SyntaxError, ValueError, TypeError, AttributeError, KeyError, OSError, struct.error) as error:
-        raise StegoError(f"The EXIF data of {name} is damaged. Leave out --keep-metadata.") from error
+        raise StegoError(f"The EXIF data of {cover.name} is damaged. Leave out --keep-metadata.") from error
     if len(body) > _LONGEST_SEGMENT:
-        raise StegoError(f"The EXIF data of {name} is too long for a JPEG. Leave out --keep-metadata.")
-    others = [segment for segment in image.metadata if segment.marker != APP1]
-    others.insert(sum(segment.marker == APP0 for segment in others), jpeg.Segment(APP1, body))
-    return replace(image, metadata=tuple(others))
+        raise StegoError(f"The EXIF data of {cover.name} is too long for a JPEG. Leave out --keep-metadata.")
+    return body
 
 
 def _harmless(

@@ -21,6 +21,7 @@ _NO_SYMBOL = 256 * huffman.SLOTS
 _RESTART = _NO_SYMBOL + 1
 _BIT_LENGTHS = np.frexp(np.arange(2**15))[1].astype(np.uint8)
 _MOST_TOKENS_FOR_ZEROS = 6  # Per block: the DC, three runs of 16 zeros, the end and a restart.
+_COUNTED_AT_ONCE = 2**16  # Stays in the processor's cache.
 # libjpeg closes a run of ended blocks at either of these limits.
 _MOST_ENDED_BLOCKS, _MOST_WAITING_BITS = 2**15 - 1, 937
 
@@ -47,8 +48,9 @@ def encode(scan: Scan, grid: Grid, flat: Coefficients) -> tuple[HuffmanTables, b
     if used < 0:
         raise StegoError("The DC coefficients of two neighbouring blocks differ by more than a JPEG can hold.")
     tokens = tokens[:used]
-    counts = np.bincount(tokens >> 20, minlength=_NO_SYMBOL)[:_NO_SYMBOL].reshape(huffman.SLOTS, 256)
-    tables = _choose_tables(scan, counts)
+    pieces = np.split(tokens, range(_COUNTED_AT_ONCE, used, _COUNTED_AT_ONCE))
+    counts = np.sum([np.bincount(piece >> 20, minlength=_RESTART + 1) for piece in pieces], axis=0)
+    tables = _choose_tables(scan, counts[:_NO_SYMBOL].reshape(huffman.SLOTS, 256))
     codes = np.append(huffman.encoding_lookup(tables), [0, 0])
     coded = np.empty(8 * used + 2, np.uint8)  # A token has under 32 bits, and stuffing can double them.
     return tables, coded[: compiling.run(_pack, tokens, codes, coded, seconds=5e-7 * used)].tobytes()

@@ -19,6 +19,7 @@ from ganash_tf.envelope.frame import Message
 from pipelines.errors import NoMessageError, StegoError, TooLongError
 from pipelines.io import dct, images, jpeg
 from pipelines.io.jpeg import markers
+from pipelines.measure.metrics import psnr
 
 TAGS, IFD = ExifTags.Base, ExifTags.IFD
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -42,10 +43,6 @@ def round_trip(cover, message=b"hello", **options):
 
 def embedded(cover, length, **options):
     return JpegCarrier(**options).embed_in(cover, Message(random_bytes(length)), None, salt=b"seed").luma.coefficients
-
-
-def psnr(one, other):
-    return 10 * np.log10(255**2 / np.square(one.astype(float) - other).mean())
 
 
 @pytest.mark.parametrize("quality", [1, 50, 100])
@@ -82,7 +79,7 @@ def test_a_cover_one_block_high():
 
 def test_a_large_cover_takes_several_polar_blocks(photo):
     cover = saved(np.tile(photo[..., 1], (2, 1)))
-    assert psnr(round_trip(cover, random_bytes(capacity(cover))), np.asarray(Image.open(cover))) > 35
+    assert psnr(round_trip(cover, random_bytes(capacity(cover)))[..., None], images.load(cover).pixels) > 35
 
 
 def test_coefficients_at_the_limit_stay_within_it():
