@@ -1,7 +1,8 @@
 """How well two detectors that were trained against a method find it: `srnet-lite`, and hand-made features.
 
-METHOD is an embedder's name, `steghide`, or a folder of stegos with their covers' stems. A PAYLOAD is a rate, such as
-0.4, or a length, such as 200B; give the largest first. The command can be stopped and repeated.
+METHOD is an embedder's name, `ganash-no-network`, `ganash-side-informed` (for JPEGs), `steghide`, or a folder of stegos
+with their covers' stems. A PAYLOAD is a rate, such as 0.4, or a length, such as 200B; give the largest first. The
+command can be stopped and repeated.
 """
 
 from pathlib import Path

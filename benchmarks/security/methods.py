@@ -10,11 +10,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks.security.covers import Cover
+from ganash_tf.carriers.jpeg.covers import Cover as JpegCover
+from ganash_tf.gan.model import MODELS
 from glsnet_tf import embedders
+from glsnet_tf.embedders import own
 from glsnet_tf.embedders.simulators import Simulator
 from pipelines.arrays import Floats
 from pipelines.errors import StegoError
 from pipelines.io import images, jpeg
+
+GANASH = "ganash", "ganash-no-network", "ganash-side-informed"
 
 # From a cover and a payload to a stego of the kind of `cover.image`. A refusal is a `StegoError`.
 Embed = Callable[[Cover, str, np.random.Generator], Any]
@@ -70,14 +75,29 @@ def _from_folder(folder: Path) -> Embed:
     return embed
 
 
+def _ganash(model: str | None, *, use_network: bool, knows_pixels: bool) -> Embed:
+    """With `knows_pixels`, a JPEG's sender has the picture that it was compressed from."""
+    models = MODELS.select(model)
+
+    def embed(cover: Cover, payload: str, random: np.random.Generator) -> Any:
+        if not isinstance(cover.image, jpeg.Jpeg):
+            return own.in_pixels(models, cover.pixels, cover.length(payload), random, use_network=use_network)
+        known = JpegCover(cover.image, cover.pixels[..., 0] if knows_pixels else None)
+        return own.in_jpeg(known, cover.length(payload), random, use_network=use_network)
+
+    return embed
+
+
 def named(name: str, model: str | None = None) -> Method:
-    """`name` is an embedder's, `steghide`, or a folder of stegos."""
+    """`name` is one of `GANASH`, another embedder's, `steghide`, or a folder of stegos."""
+    if name in GANASH:
+        return Method(_ganash(model, use_network=name != GANASH[1], knows_pixels=name == GANASH[2]), usual_chances)
     if name == "steghide":
         return Method(_steghide, _even_chances)
     if Path(name).is_dir():
         return Method(_from_folder(Path(name)), usual_chances)
 
     def embed(cover: Cover, payload: str, random: np.random.Generator) -> Any:
-        return embedders.make_embedder(f"{name}:{cover.rate(payload)}", model=model)(cover.image, random)
+        return embedders.make_embedder(f"{name}:{cover.rate(payload)}")(cover.image, random)
 
     return Method(embed, chances_of(embedders.suniward) if name == "suniward" else usual_chances)

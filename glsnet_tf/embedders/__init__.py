@@ -4,6 +4,7 @@ A payload is in random bits per pixel, over all channels together, or for JPEGs 
 """
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -12,14 +13,13 @@ from PIL import ImageOps
 
 from ganash_tf.baluja import codec as pictures
 from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
-from ganash_tf.carriers.pixels import codec
-from ganash_tf.envelope import frame, keys
+from ganash_tf.carriers.jpeg.covers import Cover
 from ganash_tf.gan.model import MODELS as GANASH_MODELS
-from glsnet_tf.embedders import clustered, jsteg, lsb
+from glsnet_tf.embedders import clustered, jsteg, lsb, own
 from glsnet_tf.embedders.simulators import hill, juniward, mipod, nsf5, suniward, uerd, wow
 from pipelines.data.samples import sample_photo
 from pipelines.errors import StegoError
-from pipelines.io import images
+from pipelines.io import dct, images
 from pipelines.io.files import StrPath
 from pipelines.io.images import ImageSource, Pixels
 from pipelines.io.jpeg import Jpeg
@@ -36,9 +36,9 @@ _SIMULATORS: dict[str, Callable[[Any, float, np.random.Generator], Any]] = {
     "suniward": suniward.embed, "hill": hill.embed, "cmd": clustered.embed, "wow": wow.embed, "mipod": mipod.embed,
     "juniward": juniward.embed, "uerd": uerd.embed, "nsf5": nsf5.embed,
 }  # fmt: skip
-_JPEG_NAMES = ("juniward", "uerd", "nsf5", "jsteg")
+_JPEG_NAMES = ("juniward", "uerd", "nsf5", "jsteg", "ganash-jpeg")
 _USAGE = (
-    "Use lsb, lsbm, ganash or jsteg, with or without :PAYLOAD; "
+    "Use lsb, lsbm, ganash, ganash-jpeg or jsteg, with or without :PAYLOAD; "
     "suniward, hill, cmd, wow, mipod, juniward, uerd or nsf5, with it; or baluja."
 )
 
@@ -72,6 +72,8 @@ def _choose(name: str, payload: float | None, secrets: Sequence[ImageSource], mo
         return lambda cover, random: _SIMULATORS[name](cover, payload, random)
     if name == "jsteg":
         return lambda cover, random: jsteg.embed(cover, payload, random)
+    if name == "ganash-jpeg":
+        return _ganash_jpeg(payload)
     if name in ("lsb", "lsbm"):
         return _lsb(payload, matching=name == "lsbm")
     return _ganash(payload, model) if name == "ganash" else _baluja(secrets, model)
@@ -95,43 +97,36 @@ def _parse(spec: str) -> tuple[str, float | None]:
         payload = math.nan
     if payload is not None and not 0 < payload < math.inf:
         raise StegoError(f"The payload in {spec} must be a number above zero, such as 0.4. {_USAGE}")
-    if name not in ("lsb", "lsbm", "ganash", "jsteg", *(_SIMULATORS if colon else ["baluja"])):
+    if name not in ("lsb", "lsbm", "ganash", "ganash-jpeg", "jsteg", *(_SIMULATORS if colon else ["baluja"])):
         raise StegoError(f"{spec} is not an embedder. {_USAGE}")
     return name, payload
 
 
-def _bytes_for(payload: float, cover: Pixels) -> int:
-    return int(payload * cover.shape[0] * cover.shape[1] / 8)
+def _size(payload: float | None, units: int) -> int | None:
+    """In bytes."""
+    return None if payload is None else int(min(payload * units / 8, sys.maxsize))
 
 
 def _lsb(payload: float | None, *, matching: bool) -> Embedder:
     def embed(cover: Pixels, random: np.random.Generator) -> Pixels:
-        size = lsb.capacity(cover) if payload is None else _bytes_for(payload, cover) - lsb.LENGTH_BYTES
-        return lsb.embed(
-            cover, _random_bytes(size, cover, random), random.bytes(16), matching=random if matching else None
-        )
+        size = _size(payload, math.prod(cover.shape[:2]))
+        if size is not None and size > cover.size:
+            raise StegoError("The payload is larger than the cover itself. Choose a lower one.")
+        message = random.bytes(max(lsb.capacity(cover) if size is None else size - lsb.LENGTH_BYTES, 0))
+        return lsb.embed(cover, message, random.bytes(16), matching=random if matching else None)
 
     return embed
-
-
-def _random_bytes(size: int, cover: Pixels, random: np.random.Generator) -> bytes:
-    if size > cover.size:
-        raise StegoError("The payload is larger than the cover itself. Choose a lower one.")
-    return random.bytes(max(size, 0))
 
 
 def _ganash(payload: float | None, run: StrPath | None) -> Embedder:
     models = GANASH_MODELS.select(run)
+    return lambda cover, random: own.in_pixels(models, cover, _size(payload, math.prod(cover.shape[:2])), random)
 
-    def embed(cover: Pixels, random: np.random.Generator) -> Pixels:
-        picture = images.load(cover)
-        model = models.writer(picture)
-        size = codec.capacity(model, picture) if payload is None else _bytes_for(payload, cover)
-        message = frame.Message(_random_bytes(size, cover, random))
-        stego = codec.embed(model, picture, message, None, salt=random.bytes(keys.SALT_BYTES))
-        return stego.pixels.reshape(cover.shape)
 
-    return embed
+def _ganash_jpeg(payload: float | None) -> Embedder:
+    return lambda cover, random: own.in_jpeg(
+        Cover(cover), _size(payload, dct.nonzero_ac(cover.luma.coefficients)), random
+    )
 
 
 def _baluja(secrets: Sequence[ImageSource], run: StrPath | None) -> Embedder:

@@ -21,7 +21,7 @@ SPECS = [
     "ganash",
     "baluja",
 ]
-JPEG_SPECS = ["juniward:0.4", "uerd:0.4", "nsf5:0.2", "jsteg:0.3", "jsteg"]
+JPEG_SPECS = ["juniward:0.4", "uerd:0.4", "nsf5:0.2", "jsteg:0.3", "jsteg", "ganash-jpeg:0.3", "ganash-jpeg"]
 
 
 def entropy_per_pixel(rise, fall):
@@ -102,6 +102,12 @@ def test_one_interface_with_explicit_randomness(small, photos, spec, grey):
     assert not np.array_equal(first, other)
 
 
+def test_ganash_in_a_jpeg_can_be_decoded(small, tmp_path):
+    cover = jpeg.compress(small, 85)
+    jpeg.save(make_embedder("ganash-jpeg:0.3")(cover, np.random.default_rng(0)), tmp_path / "stego.jpg")
+    assert len(ganash_tf.decode(tmp_path / "stego.jpg")) == int(0.3 * dct.nonzero_ac(cover.luma.coefficients) / 8)
+
+
 def test_payloads_are_bits_per_pixel(photo):
     random, pixels = np.random.default_rng(0), 400 * 600
     assert len(ganash_tf.decode(make_embedder("ganash:0.5")(photo, random))) == pixels / 16
@@ -137,7 +143,7 @@ def test_jpeg_embedders_change_only_luma_by_one(small, spec):
     assert np.abs(first.luma.coefficients - cover.luma.coefficients).max() == 1
     assert first.components[1:] == cover.components[1:]
     assert jpeg.to_bytes(first) == jpeg.to_bytes(again) != jpeg.to_bytes(other)
-    with pytest.raises(StegoError, match="too flat"):
+    with pytest.raises(StegoError, match=r"too flat|too plain"):
         embed(jpeg.compress(hard_covers()["white"], 75), np.random.default_rng(0))
     with pytest.raises(StegoError, match="at most"):
         make_embedder(spec.split(":")[0] + ":1e308")(cover, np.random.default_rng(0))
