@@ -446,7 +446,8 @@ def fetch_data(name: str) -> None:
     "--embedder",
     required=True,
     metavar="NAME[:BITS]",
-    help="In pixels: lsb, lsbm, hill, wow, suniward, mipod, ganash or baluja. In JPEGs: juniward, uerd, nsf5 or jsteg.",
+    help="In pixels: lsb, lsbm, hill, cmd, wow, suniward, mipod, ganash or baluja. "
+    "In JPEGs: juniward, uerd, nsf5, jsteg or ganash-jpeg.",
 )
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
 @click.option("--grey", is_flag=True, help="Convert covers to grey first.")

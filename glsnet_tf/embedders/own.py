@@ -37,5 +37,5 @@ def in_jpeg(cover: Cover, size: int | None, random: np.random.Generator, *, use_
 
 def _message(size: int | None, room: int, random: np.random.Generator) -> Message:
     if size is not None and size > room:
-        raise TooLongError(f"The payload is {size:,} bytes, but the cover holds {room:,}. Choose a lower one.")
+        raise TooLongError(f"The cover holds at most {room:,} bytes. Choose a lower payload.")
     return Message(random.bytes(room if size is None else size))

@@ -143,7 +143,7 @@ def test_jpeg_embedders_change_only_luma_by_one(small, spec):
     assert np.abs(first.luma.coefficients - cover.luma.coefficients).max() == 1
     assert first.components[1:] == cover.components[1:]
     assert jpeg.to_bytes(first) == jpeg.to_bytes(again) != jpeg.to_bytes(other)
-    with pytest.raises(StegoError, match=r"too flat|too plain"):
+    with pytest.raises(StegoError, match=r"too (flat|plain)"):
         embed(jpeg.compress(hard_covers()["white"], 75), np.random.default_rng(0))
     with pytest.raises(StegoError, match="at most"):
         make_embedder(spec.split(":")[0] + ":1e308")(cover, np.random.default_rng(0))
