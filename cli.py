@@ -88,6 +88,8 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     # A polite kill cleans up and saves a checkpoint, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports make objects by the hundred thousand and no garbage, so the collector need not look every 700.
+    gc.set_threshold(100_000)
     # Python would end by searching every library's objects for garbage, which takes a fifth of a short command's time.
     atexit.register(gc.freeze)
 
@@ -195,7 +197,6 @@ def _train(train: Callable[..., "Run"], arguments: dict[str, Any]) -> None:
 @force_option
 def demo(output: Path, force: bool) -> None:
     """Hide and recover a message in a sample photo."""
-    gc.disable()  # Most of its time goes on imports, which the collector slows, and its work is small and fixed.
     import ganash_tf
 
     shown = ganash_tf.demo(output, force=force)
@@ -295,7 +296,7 @@ def capacity(image: Path, model: str | None, as_json: bool) -> None:
         return
     _say(f"{found['png'].fits} bytes\n\n{'Carrier':8}{'Fits':>12}{'Hard to detect':>16}  Option")
     for name, sizes in found.items():
-        option = {"png": "-o stego.png", "jpeg": "-o stego.jpg", "robust": "--robust"}[name]
+        option = f"--model {model}" if model else {"png": "-o stego.png", "jpeg": "-o stego.jpg"}.get(name, "--robust")
         _say(f"{name:8}{sizes.fits:12,}{sizes.discreet:16,}  {option}")
 
 

@@ -3,6 +3,7 @@
 For a run of a few minutes: --rows png --rows jpeg --rows robust --rows clean --size 360×360 --size "12 MP" --no-python
 """
 
+import compileall
 import os
 import shlex
 import shutil
@@ -17,6 +18,7 @@ import click
 
 import ganash_tf
 import glsnet_tf
+import pipelines
 from benchmarks.tools import STEGO, command_cost, milliseconds, mosaic, table
 from pipelines import comparison
 from pipelines.data.datasets import all_image_files, image_files
@@ -208,6 +210,8 @@ def main(
     repeats: int | None,
     python: bool,
 ) -> None:
+    for package in (ganash_tf, glsnet_tf, pipelines):  # As pip does. Compiling at each start would add 0.05 s.
+        compileall.compile_dir(package.__path__[0], quiet=1)
     photos = [file.resolve() for file in all_image_files(colour)]
     covers = [file.resolve() for file in image_files(grey)] if grey else []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

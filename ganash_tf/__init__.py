@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from ganash_tf.envelope.frame import MAX_MESSAGE_BYTES
 from ganash_tf.messages import Capacity, capacities, capacity, decode, decode_files, encode
-from ganash_tf.pictures import Hidden, hide, reveal
 from pipelines.errors import NoMessageError, StegoError, TooLongError
 from pipelines.late_imports import late_names
 
@@ -12,6 +11,7 @@ if TYPE_CHECKING:
     from ganash_tf.baluja.train import train_baluja
     from ganash_tf.demonstration import demo
     from ganash_tf.gan.train import train
+    from ganash_tf.pictures import Hidden, hide, reveal
     from pipelines.train.options import TrainingOptions
 
 __all__ = [
@@ -36,8 +36,11 @@ __all__ = [
 
 # Imported on first use, so that hiding and recovering start sooner.
 _LATE = {
+    "Hidden": "ganash_tf.pictures",
     "TrainingOptions": "pipelines.train.options",
     "demo": "ganash_tf.demonstration",
+    "hide": "ganash_tf.pictures",
+    "reveal": "ganash_tf.pictures",
     "train": "ganash_tf.gan.train",
     "train_baluja": "ganash_tf.baluja.train",
 }

@@ -1,6 +1,7 @@
 """One `encode`: which carrier and output to use, the attempts to fit the message, and what to tell the user."""
 
 import functools
+import importlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -54,6 +55,7 @@ class Encoding:
     def run(self, password: str | None) -> tuple[StrPath | None, Stego]:
         """Hide the message and write the output. Returns the output, and the stego that is in it."""
         secret = password_bytes(password)
+        self._prepare()
         output, choice, message, stego = self._embed(secret)
         # Looking at the cover again takes time, and making the file uses only one core.
         is_fallback = output is not self._choices[0][0]
@@ -71,6 +73,13 @@ class Encoding:
         if not self._is_named and DEFAULT_JPEG.exists() and DEFAULT_PNG.exists():
             notices.warning("Both %s and %s are here, so use `stego decode %s`.", DEFAULT_JPEG, DEFAULT_PNG, output)
         return output, stego
+
+    def _prepare(self) -> None:
+        """Import OpenCV, which writing needs, while another core decodes the cover."""
+        if self._cover.format not in (None, "JPEG") and self._choices[0][0] is not None:
+            wait_for_pixels = start_beside(lambda: self._cover.stored)
+            importlib.import_module("cv2")
+            wait_for_pixels()
 
     def _embed(self, secret: bytes | None) -> tuple[StrPath | None, carriers.Choice, Message, Stego]:
         """The first output that the message fits in. A single file gives up its name before it gives up an output."""
