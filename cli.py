@@ -88,8 +88,9 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     # A polite kill cleans up and saves a checkpoint, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Imports make objects by the hundred thousand and no garbage, so the collector need not look every 700.
-    gc.set_threshold(100_000)
+    # On one image, the collector would only slow the imports: too little garbage comes to be worth it.
+    if click.get_current_context().invoked_subcommand in ("demo", "encode", "decode", "capacity", "hide", "reveal"):
+        gc.set_threshold(100_000)
     # Python would end by searching every library's objects for garbage, which takes a fifth of a short command's time.
     atexit.register(gc.freeze)
 
