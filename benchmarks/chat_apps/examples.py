@@ -90,4 +90,4 @@ def _sent(
     effect = canvas.effect_of(canvas.change_for(shares * layout.moves(canvas.view.coefficients(grid), signs, step)))
     for app in through:
         found = search.Sighting(canvas.sent(effect, app), layout, SIZES[0], step * app.gain)
-        yield search.refined(found, edges=False), signs.copy()
+        yield search.refined(found, with_window=False), signs.copy()

@@ -73,13 +73,14 @@ class RobustCarrier:
                 canvas, planner = erased, Planner(erased, learned=self._learned)
         for demand in planning.demands(len(sealed)):
             for boost in (1.0, 1.5):
-                mark = planner.faintest(key, sealed, demand, boost)
-                if mark is None or mark.margin * boost < 0.85:
+                if (mark := planner.faintest(key, sealed, demand, boost)) is None:
                     break
                 stego = self._written(canvas.marked(mark.change), mark)
                 survived = self._survived(stego.picture, mark, key, sealed)
                 if set(demand.checks) <= set(survived):
                     return replace(stego, notes=[*notes, *_report(survived, canvas, mark)])
+                if mark.margin < 0.7:  # It was the strongest that is allowed.
+                    break
         raise StegoError(
             f"The message would not survive a chat app in {cover.name}. Shorten it, or use a larger or busier photo."
         )
@@ -87,7 +88,8 @@ class RobustCarrier:
     def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
         key, best = self._key(password), 0.0
         for _, found in zip(range(_MOST_READINGS), search.anywhere(View.of(stego.stored), key), strict=False):
-            if (message := self._read(search.refined(search.refined(found, edges=True), edges=True), key)) is not None:
+            exact = search.refined(search.refined(found, with_window=True), with_window=True)
+            if (message := self._read(exact, key)) is not None:
                 return message
             best = max(best, found.score)
         _marks_in.setdefault(stego, {})[password] = best >= search.CERTAIN
@@ -120,10 +122,8 @@ class RobustCarrier:
                 notes.append(f"{cover.name}: its transparent parts become white in a JPEG.")
             picture = replace(picture, pixels=on_white(picture), alpha=None)
         canvas, tags = Canvas(picture), picture.colour_tags
-        if self._as_jpeg and tags.keys() & {"gamma", "chromaticity"}:
-            raise StegoError(f"A JPEG cannot keep the colour tags of {cover.name}. Write a PNG.")
-        unwritable = self._as_jpeg and ("cicp" in tags or len(tags.get("icc_profile", b"")) > _LARGEST_PROFILE)
-        if unwritable or canvas.profile_noise() > _PROFILE_NOISE:
+        fits_jpeg = tags.keys() <= {"icc_profile"} and len(tags.get("icc_profile", b"")) <= _LARGEST_PROFILE
+        if (self._as_jpeg and not fits_jpeg) or canvas.profile_noise() > _PROFILE_NOISE:
             notes.append(f"{cover.name}: converted to sRGB, as chat apps may do that and the mark must survive it.")
             canvas = Canvas(replace(picture, pixels=images.flattened(replace(picture, alpha=None)), colour_tags={}))
         return canvas, notes
@@ -133,7 +133,7 @@ class RobustCarrier:
         for least_trust in (0.6, 0.2, 0.0):
             if (found := _certain(canvas.view, key)) is None:
                 break
-            found = search.refined(found, edges=False)
+            found = search.refined(found, with_window=False)
             trusted = np.abs(trust.log_odds(found, learned=self._learned)).mean(axis=2, keepdims=True) >= least_trust
             # Halfway between its places for 0 and for 1, a coefficient says nothing.
             offset = 2 * (found.layout.dither + 0.25 - found.in_steps())
@@ -160,7 +160,7 @@ class RobustCarrier:
         def readable(arrived: View) -> bool:
             found = Sighting(arrived, layout, len(sealed), mark.plan.step)
             visible = search.fits(layout.grid, arrived.luma.shape) and search.score(found) >= search.WORTH_READING
-            return visible and self._read(search.refined(found, edges=False), key) == message
+            return visible and self._read(search.refined(found, with_window=False), key) == message
 
         if not readable(view):
             return []

@@ -86,11 +86,12 @@ class Surveyor:
 
 
 def plain_outlook(features: Floats) -> Floats:
-    """The network's stand-in: it knows of clipping, and takes compression to be the same everywhere."""
+    """The network's stand-in: it knows of clipping, skipped pixels and grey, and takes compression to be even."""
     kept = features[..., :2].mean(axis=2) * features[..., 2]
-    log_scale = features[..., 3] - 1
-    parts = [np.log((1.01 - kept) / (kept + 0.01)), log_scale + 1.0, log_scale + 1.35]
-    return np.stack(parts, axis=2).repeat(TRIALS, axis=2)
+    scale, grey, skipped = np.exp(features[..., 3] - 1), np.exp(4 * features[..., 11]), np.exp(4 * features[..., 12])
+    variances = [scale**2 * (13 + skipped), scale**2 * 16, scale**2 * 10, scale**2 * 3 + grey]
+    parts = [(1.01 - kept) / (kept + 0.01)] * TRIALS + [2.7 * scale] * TRIALS + list(np.sqrt(variances))
+    return np.log(np.stack(parts, axis=2))
 
 
 class Forecast:

@@ -53,24 +53,24 @@ def centres(count: int, start: float = 0.0, end: float = 1.0) -> Floats:
     return (start + (end - start) * (np.arange(count) + 0.5) / count).astype(np.float32)
 
 
-def _cosines(places: Floats, count: int) -> Floats:
+def cosines(places: Floats, count: int) -> Floats:
     """(places, count): the first DCT modes at places from 0 to 1, each with a mean square of one."""
     modes = np.cos(np.outer(places, np.float32(np.pi) * np.arange(count, dtype=np.float32)))
     modes[:, 1:] *= math.sqrt(2)
     return modes
 
 
-@functools.lru_cache(32)
+@functools.lru_cache(96)
 def modes(pixels: int, count: int) -> Floats:
     """(pixels, count): turns a spectrum into pixels. Its transpose, divided by `pixels`, does the reverse."""
-    return _cosines(centres(pixels), count)
+    return cosines(centres(pixels), count)
 
 
 @functools.lru_cache(64)
 def to_coefficients(size: int, start: float, end: float) -> Floats:
     """(size, frequencies): turns a spectrum into coefficients along one axis, for a photo between these edges."""
     cutoff = size / abs(end - start)
-    samples = _cosines(centres(size, start, end), math.ceil(cutoff))
+    samples = cosines(centres(size, start, end), math.ceil(cutoff))
     samples[:, -1] *= 1 - (math.ceil(cutoff) - cutoff)
     block_dct = modes(BLOCK, BLOCK).T / math.sqrt(BLOCK)
     return (block_dct @ samples.reshape(-1, BLOCK, samples.shape[1])).reshape(size, -1)

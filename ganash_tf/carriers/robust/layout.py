@@ -30,6 +30,9 @@ while SIZES[-1] < 8192:
     SIZES.append(SIZES[-1] + SIZES[-1] // 16)
 STEPS = 2 ** (np.arange(6, 23, dtype=np.float32) / 4)  # Those that the writer uses, in levels.
 
+GUIDE_SIDE = 216  # Frequencies down and across, whatever the photo's shape.
+GUIDE_BAND = np.add.outer(*[np.arange(GUIDE_SIDE) ** 2] * 2) >= 80**2  # The cover would drown the lower ones.
+
 
 class Key:
     """All that follows from a password, for one call of Argon2id."""
@@ -38,6 +41,13 @@ class Key:
         derived = keys.derive(_SALT, password)
         self._placement, self._cipher = derived.placement, AESSIV(derived.header_tag + derived.body)
         self._layouts: dict[Grid, Layout] = {}
+
+    @cached_property
+    def guide(self) -> Floats:
+        """The spectrum of the pattern that shows where a cropped photo's edges were. Its pixels' mean square is one."""
+        stream = hashlib.shake_256(self._placement + b"guide").digest(GUIDE_SIDE**2 // 8)
+        bits = np.unpackbits(np.frombuffer(stream, np.uint8)).reshape(GUIDE_BAND.shape)
+        return (1 - 2 * bits.astype(np.float32)) * GUIDE_BAND / float(np.sqrt(GUIDE_BAND.sum()))
 
     def layout(self, grid: Grid) -> "Layout":
         if grid not in self._layouts:

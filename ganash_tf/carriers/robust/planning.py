@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ganash_tf.carriers.robust import apps, search, trust
+from ganash_tf.carriers.robust import apps, edges, search, trust
 from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.apps import App, Demand
 from ganash_tf.carriers.robust.forecast import TRIALS, Forecast, Plan, Surveyor
@@ -17,7 +17,7 @@ from ganash_tf.carriers.robust.search import Sighting
 from ganash_tf.coding import correction
 from pipelines.arrays import Floats
 
-_SHORT_BYTES = 160  # Sealed messages up to this size are made to survive thumbnails and crops.
+_SHORT_BYTES = 160  # Sealed messages up to this size are made to survive thumbnails.
 _SPARE_SHARES = np.array([0.3, 1, 1.2, 0.3])  # Of a demand's spare bits, in each trial.
 _LEAST_SCORE = 7.5
 _CAPACITY_PSNR = 37
@@ -49,6 +49,7 @@ class Planner:
         height, width = canvas.shown.shape[:2]
         every = [Grid(side, grids.shape_of(width / height)) for side in grids.SIDES]
         self._grids = [grid for grid in every if search.fits(grid, (int(0.7 * height), int(0.7 * width)))]
+        self._guide_change = functools.cache(lambda key: edges.guide_change(canvas.view, key.guide))
         surveyor = functools.cache(functools.partial(Surveyor, canvas))
         self._forecast = functools.cache(lambda grid, demand: Forecast(surveyor(demand), grid, learned=learned))
 
@@ -61,7 +62,7 @@ class Planner:
     def faintest(self, key: Key, sealed: bytes, demand: Demand, boost: float = 1.0) -> Mark | None:
         """The least visible mark with the bits that are needed and spare, times `boost`, or the one nearest to that."""
         usable = [grid for grid in self._grids if _most_bits(grid) > 8 * len(sealed)]
-        usable = [grid for grid in usable if grid.side in search.CROP_SIDES] if demand is apps.SHORT else usable[-2:]
+        usable = usable[:3] if demand is apps.SHORT else usable[-2:]
         if not (plans := self._plans(usable, demand, _LEAST_PSNR)):
             return None
         # (plans, trials): each forecast over its aim. Trials then show by how much each grid's forecasts are off.
@@ -98,12 +99,13 @@ class Planner:
         canvas, layout = self._canvas, key.layout(plan.grid)
         signs = layout.signs(sealed)
         moves = layout.moves(canvas.view.coefficients(plan.grid), signs, plan.step)
-        change = canvas.change_for(self._forecast(plan.grid, demand).shares(plan) * moves)
+        shares = self._forecast(plan.grid, demand).shares(plan)
+        change = canvas.change_for(shares * moves) + self._guide_change(key)
         effect = canvas.effect_of(change)
 
         def bits_after(app: App) -> float:
             found = Sighting(canvas.sent(effect, app), layout, len(sealed), plan.step * app.gain)
-            log_odds = trust.log_odds(search.refined(found, edges=False), learned=self._learned)
+            log_odds = trust.log_odds(search.refined(found, with_window=False), learned=self._learned)
             # Bits are no use in a mark that the search would miss. A score's square grows as they do.
             findable = needed_bits(len(sealed)) * (search.score(found) / _LEAST_SCORE) ** 2
             return min(correction.information((log_odds * signs).flat[layout.body]), findable)

@@ -6,24 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ganash_tf.carriers.robust import edges
 from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.grid import WHOLE, Grid, Window
 from ganash_tf.carriers.robust.layout import SIZES, STEPS, Key, Layout
-from ganash_tf.carriers.robust.view import View
+from ganash_tf.carriers.robust.view import View, marking_odds
 from pipelines.arrays import Floats
 
 # A score is the pilots' agreement, in standard deviations of what an unmarked image gives.
 WORTH_READING = 5.2  # Chance reaches this in about one search of ten.
 CERTAIN = 7.5  # And this in fewer than one of ten million.
-CROP_SIDES = grids.SIDES[:3]
 
 _ANY_STEP = np.geomspace(0.75 * STEPS[0], 1.3 * STEPS[-1], 120, dtype=np.float32)  # Contrast scales the step.
 _FLIPS = [Window(*down, *across) for down, across in itertools.product([(0.0, 1.0), (1.0, 0.0)], repeat=2)]
 _ROUNDING = 1.02  # A resize may round the ratio of width to height by this much.
-_MOST_CUT = 0.115  # From one edge, as a share of the photo.
-_CUT_SPACING = 0.55  # Between the cuts that are tried, in pixels of the small picture.
-# Which of top, bottom, left and right lose the same share: an edge, a corner, two opposite edges, or all.
-_CUTS = [cut for cut in itertools.product((0, 1), repeat=4) if sum(cut) in (1, 2, 4)]
 _NEWTON_STEPS = 10
 
 
@@ -50,24 +46,31 @@ def whole(view: View, key: Key) -> Iterator[Sighting]:
     """Marks that may fill the image, in any of its eight turns and mirror images."""
     for transpose in (False, True):
         turned = view.transposed() if transpose else view
-        shapes = {grids.shape_of(turned.ratio * factor) for factor in (1 / _ROUNDING, _ROUNDING)}
-        for window, shape, side in itertools.product(_FLIPS, shapes, grids.SIDES):
-            if fits(grid := Grid(side, shape), turned.luma.shape):
-                found = _best_of(turned, key.layout(grid), window, _ANY_STEP)
-                if found.score >= WORTH_READING:
-                    yield found
+        for window in _FLIPS:
+            yield from _within(turned, key, window)
 
 
 def anywhere(view: View, key: Key) -> Iterator[Sighting]:
-    """Marks that may fill the image, lie inside a border, or have lost an edge. The cheaper searches come first."""
+    """Marks that may fill the image, lie inside a border, or have been cropped. The cheaper searches come first."""
     yield from whole(view, key)
-    inside = view.without_border()
-    for _ in range(2):  # A chat shows a photo in a bubble, on a background.
-        if inside is not None:
-            yield from whole(inside, key)
-            inside = inside.without_border()
-    for side in CROP_SIDES:
-        yield from sorted(_cropped(view, key, side), key=lambda found: -found.score)[:2]
+    views = [view]
+    # A chat shows a photo in a bubble, on a background.
+    while len(views) < 3 and (inside := edges.without_border(views[-1])) is not None:
+        views.append(inside)
+        yield from _within(inside, key, WHOLE)
+    for cropped in views[:2]:  # Where the photo was as plain as its border, some of it went with that.
+        for window in edges.crops(cropped, key.guide):
+            yield from _within(cropped, key, window)
+
+
+def _within(view: View, key: Key, window: Window) -> Iterator[Sighting]:
+    ratio = view.ratio * abs((window.right - window.left) / (window.bottom - window.top))
+    shapes = {grids.shape_of(ratio * factor) for factor in (1 / _ROUNDING, _ROUNDING)}
+    for shape, side in itertools.product(shapes, grids.SIDES):
+        if fits(grid := Grid(side, shape), view.luma.shape):
+            found = _best_of(view, key.layout(grid), window, _ANY_STEP)
+            if found.score >= WORTH_READING:
+                yield found
 
 
 def fits(grid: Grid, shape: tuple[int, ...]) -> bool:
@@ -79,17 +82,17 @@ def score(found: Sighting) -> float:
     return _best_of(found.view, found.layout, found.window, found.step * np.geomspace(0.8, 1.2, 18, dtype="f4")).score
 
 
-def refined(found: Sighting, *, edges: bool) -> Sighting:
+def refined(found: Sighting, *, with_window: bool) -> Sighting:
     """With the step, the sharpening and, if asked, the window that suit the pilots best."""
     layout, pilots = found.layout, found.layout.pilots
     wanted = layout.dither.flat[pilots] + (1 - found.pilot_signs) / 4
     # The unknowns are in these units, which are about how far off each may be.
     pixel = 1 / np.repeat(layout.grid.size, 2)
-    units = np.array([0.1, *(0.15 * pixel if edges else ())])
+    units = np.array([0.1, *(0.15 * pixel if with_window else ())])
 
     def moved(by: Floats) -> Sighting:
         change = (by * units).tolist()
-        window = Window(*(np.array(found.window) + change[1:]).tolist()) if edges else found.window
+        window = Window(*(np.array(found.window) + change[1:]).tolist()) if with_window else found.window
         return replace(found, sharpening=found.sharpening + change[0], window=window)
 
     values = found.in_steps().flat[pilots]
@@ -107,33 +110,16 @@ def refined(found: Sighting, *, edges: bool) -> Sighting:
     return replace(moved(unknowns[1:]), step=found.step / (1 + 0.05 * float(unknowns[0])))
 
 
-def _cropped(view: View, key: Key, side: int) -> Iterator[Sighting]:
-    longest = max(Grid(side, grids.shape_of(view.ratio)).size)
-    shares = np.arange(1, _MOST_CUT * longest / _CUT_SPACING + 1) * _CUT_SPACING / longest
-    for share, cut in itertools.product(shares[:64].tolist(), _CUTS):
-        top, bottom, left, right = (share * edge for edge in cut)
-        height, width = 1 - top - bottom, 1 - left - right
-        grid = Grid(side, grids.shape_of(view.ratio * height / width))
-        if fits(grid, view.luma.shape):
-            window = Window(-top / height, 1 + bottom / height, -left / width, 1 + right / width)
-            found = _best_of(view, key.layout(grid), window, STEPS[:12], sizes=28)
-            if found.score >= WORTH_READING:
-                yield found
-
-
-def _best_of(view: View, layout: Layout, window: Window, steps: Floats, sizes: int = len(SIZES)) -> Sighting:
+def _best_of(view: View, layout: Layout, window: Window, steps: Floats) -> Sighting:
     """The step and the size that the pilots agree with best."""
     values = view.coefficients(layout.grid, window).flat[layout.pilots] / steps[:, None]  # (steps, pilots)
     # A large coefficient moves furthest when the gain is not quite right.
     weights = _place_weights(view, layout, window) / (1 + values**2 / 8)
     votes = weights * np.cos(np.float32(2 * np.pi) * (values - layout.dither.flat[layout.pilots]))
-    scores = votes @ layout.pilot_signs[:sizes].T / (np.linalg.norm(votes, axis=1, keepdims=True) + 1e-9)
+    scores = votes @ layout.pilot_signs.T / (np.linalg.norm(votes, axis=1, keepdims=True) + 1e-9)
     step, size = np.unravel_index(scores.argmax(), scores.shape)
     return Sighting(view, layout, SIZES[size], float(steps[step]), window, score=float(scores[step, size]))
 
 
 def _place_weights(view: View, layout: Layout, window: Window) -> Floats:
-    """From 0 to 1 for each pilot: how likely the writer is to have marked its block, as it prefers busy ones."""
-    activity = view.block_activity(layout.grid, window).flat[layout.pilot_blocks]
-    relative = (activity / (min(1.5 * float(activity.mean()), 2.0) + 1e-6)) ** 2
-    return relative / (1 + relative)
+    return marking_odds(view.block_activity(layout.grid, window).flat[layout.pilot_blocks])

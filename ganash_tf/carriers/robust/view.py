@@ -18,8 +18,6 @@ from pipelines.io.images import Picture, Pixels
 _MOST_PIXELS = 2_200_000  # Larger images are reduced first, which leaves their low frequencies as they are.
 _MAP_PIXELS = 512**2
 _CALM = 0.2  # Activity, in levels, that rounding alone gives.
-_BORDER_TOLERANCE = 6  # Levels by which compression may move a border's flat colour.
-_RINGING = 10  # Pixels by which compression may smear a photo into its border.
 
 
 def resized(image: NDArray[Any], size: tuple[int, int], method: int | None = None) -> NDArray[Any]:
@@ -101,30 +99,16 @@ class View:
             self._block_activity[grid] = np.exp(per_block(np.log(self.activity), grid))
         return in_window(self._block_activity[grid], window)
 
-    def without_border(self) -> "View | None":
-        """The largest thing that a border of one colour surrounds, as in a screenshot. None if there is no border."""
-        luma = self.luma
-        rim = np.concatenate([luma[0], luma[-1], luma[:, 0], luma[:, -1]])
-        level = int(np.bincount(rim).argmax())
-        low, high = np.array([level - _BORDER_TOLERANCE]), np.array([level + _BORDER_TOLERANCE])
-        if np.mean((rim >= low) & (rim <= high)) < 0.3:
-            return None
-        # Opening removes text and thin lines, which might join the photo to something else.
-        content = cv2.morphologyEx(255 - cv2.inRange(luma, low, high), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-        boxes = cv2.connectedComponentsWithStats(content)[2][1:]
-        if not len(boxes):
-            return None
-        left, top, width, height, _ = boxes[boxes[:, cv2.CC_STAT_AREA].argmax()]
-        if min(width, height) < grids.BLOCK * grids.SIDES[0]:
-            return None
-        rows, columns = luma[:, left : left + width], luma[top : top + height].T
-        inside = luma[slice(*_edges(rows, top, top + height)), slice(*_edges(columns, left, left + width))]
-        return View(inside) if inside.size < luma.size else None
-
 
 def per_block(plane: NDArray[Any], grid: Grid) -> Floats:
     """(down, across): a map's mean in each block."""
     return resized(plane.astype(np.float32, copy=False), grid.blocks, cv2.INTER_AREA)
+
+
+def marking_odds(activity: Floats) -> Floats:
+    """From 0 to 1: how likely the writer is to have marked each place, as it prefers busy ones."""
+    relative = (activity / (min(1.5 * float(activity.mean()), 2.0) + 1e-6)) ** 2
+    return relative / (1 + relative)
 
 
 def in_window(blocks: Floats, window: Window) -> Floats:
@@ -134,16 +118,3 @@ def in_window(blocks: Floats, window: Window) -> Floats:
         kept = np.expand_dims((places > 0) & (places < 1), 1 - axis)
         blocks = blocks.take((places * count).astype(int), axis, mode="clip") * kept
     return blocks
-
-
-def _edges(lines: Pixels, start: int, end: int) -> tuple[int, int]:
-    """The sharpest changes from one line to the next near a rough start and end, unless those are the image's own."""
-
-    def sharpest(rough: int) -> int:
-        if rough in (0, len(lines)):
-            return rough
-        first = max(rough - _RINGING, 0)
-        changes = np.abs(np.diff(lines[first : rough + _RINGING].astype(np.float32), axis=0))
-        return first + 1 + int(changes.mean(axis=1).argmax())
-
-    return sharpest(start), sharpest(end)
