@@ -50,11 +50,18 @@ def _paper(options: Options) -> Carrier:
     return LearnedCarrier(options.run)
 
 
+def _robust(options: Options) -> Carrier:
+    from ganash_tf.carriers.robust.carrier import RobustCarrier
+
+    return RobustCarrier(options.suffix, keep_metadata=options.keep_metadata)
+
+
 # In the order in which `decode` tries them: the cheapest first.
 CARRIERS: dict[str, Callable[[Options], Carrier]] = {
     "jpeg": _jpeg,
     "png": _png,
     "paper": _paper,
+    "robust": _robust,
 }
 
 

@@ -76,14 +76,14 @@ _GREY = App(800, 85, edit="grey")
 SHORT = Demand(
     (App(512, 50, resampler="skipping"), App(512, 47, resampler="soft", edit="brighter"), HARSH[0], _GREY),
     checks=(*TYPICAL, *HARSH, THUMBNAIL),
-    spare_bits=150,
-    skipping_psnr=44,
+    spare_bits=100,
+    skipping_psnr=44.5,
 )
 MEDIUM = Demand(
     (App(800, 60, resampler="skipping"), App(800, 58, resampler="soft"), HARSH[0], _GREY),
     checks=(*TYPICAL, *HARSH),
-    spare_bits=3000,
-    skipping_psnr=40,
+    spare_bits=2500,
+    skipping_psnr=39,
 )
 LONG = Demand(
     (App(1280, 80, resampler="skipping"), App(1280, 70, resampler="soft"), App(1600, 70), App(1280, 90, edit="grey")),

@@ -16,7 +16,7 @@ from ganash_tf.carriers.robust.layout import Key
 from ganash_tf.carriers.robust.marking import Canvas
 from ganash_tf.carriers.robust.planning import Mark, Planner
 from ganash_tf.carriers.robust.search import Sighting
-from ganash_tf.carriers.robust.view import View, luma_of, on_white, resized
+from ganash_tf.carriers.robust.view import View, luma_of, on_white
 from ganash_tf.coding import correction
 from ganash_tf.envelope import frame
 from ganash_tf.envelope.frame import Message
@@ -29,6 +29,7 @@ _MOST_READINGS = 6  # Of sightings in one image.
 _LONGEST_JPEG_SIDE = 65500
 _LARGEST_PROFILE = 255 * 65519  # That a JPEG's segments hold.
 _PROFILE_NOISE = 2.5  # In levels. A profile whose conversion moves the coefficients by more is applied at once.
+_MOTTLE = 8  # What smooth areas add to a plan's visible error, where the mark begins to show in them.
 
 # `encode` asks about its cover more than once, and a search is not free.
 _marks_in: WeakKeyDictionary[InputImage, dict[bytes | None, bool]] = WeakKeyDictionary()
@@ -48,9 +49,9 @@ class _RobustStego:
 
 
 class RobustCarrier:
-    def __init__(self, suffix: str = ".png", *, learned: bool = True) -> None:
+    def __init__(self, suffix: str = ".png", *, keep_metadata: bool = False, learned: bool = True) -> None:
         """Without `learned`, plain rules take the networks' place. Either reads the other's marks."""
-        self._as_jpeg, self._learned = suffix != ".png", learned
+        self._as_jpeg, self._keep_metadata, self._learned = suffix != ".png", keep_metadata, learned
         self._key = functools.cache(Key)
 
     def capacity(self, cover: InputImage) -> int:
@@ -75,10 +76,10 @@ class RobustCarrier:
             for boost in (1.0, 1.5):
                 if (mark := planner.faintest(key, sealed, demand, boost)) is None:
                     break
-                stego = self._written(canvas.marked(mark.change), mark)
+                stego = self._written(canvas.marked(mark.change), mark, cover)
                 survived = self._survived(stego.picture, mark, key, sealed)
                 if set(demand.checks) <= set(survived):
-                    return replace(stego, notes=[*notes, *_report(survived, canvas, mark)])
+                    return replace(stego, notes=[*notes, *_report(survived, mark)])
                 if mark.margin < 0.7:  # It was the strongest that is allowed.
                     break
         raise StegoError(
@@ -141,15 +142,19 @@ class RobustCarrier:
             canvas = Canvas(canvas.marked(_change_as_seen(canvas, found, moves)))
         return canvas
 
-    def _written(self, picture: Picture, mark: Mark) -> _RobustStego:
+    def _written(self, picture: Picture, mark: Mark, cover: InputImage) -> _RobustStego:
         if not self._as_jpeg:
             return _RobustStego(picture, None)
         if max(picture.pixels.shape) > _LONGEST_JPEG_SIDE:
             raise StegoError(f"A JPEG has at most {_LONGEST_JPEG_SIDE} pixels a side. Write a PNG.")
         # One fine step for all frequencies keeps the file's own error well below the mark's.
         table, file = [1 if mark.plan.error < 2 else 2] * 64, io.BytesIO()
-        profile = picture.colour_tags.get("icc_profile")
-        images.to_pillow(picture.pixels).save(file, "JPEG", qtables=[table, table], subsampling=0, icc_profile=profile)
+        tags = dict(picture.colour_tags)
+        if self._keep_metadata:
+            from ganash_tf.carriers.jpeg import exif
+
+            tags["exif"] = exif.kept(cover) or b""
+        images.to_pillow(picture.pixels).save(file, "JPEG", qtables=[table, table], subsampling=0, **tags)
         return _RobustStego(images.from_bytes(content := file.getvalue(), picture.name), content)
 
     def _survived(self, stego: Picture, mark: Mark, key: Key, sealed: bytes) -> list[App]:
@@ -179,11 +184,10 @@ def _change_as_seen(canvas: Canvas, found: Sighting, moves: Floats) -> Floats:
     return np.ascontiguousarray(change if found.view is canvas.view else change.T)
 
 
-def _report(survived: list[App], canvas: Canvas, mark: Mark) -> list[str]:
+def _report(survived: list[App], mark: Mark) -> list[str]:
     lines = [f"The message survived these tests: {', '.join(map(str, survived))}."]
     if failed := [app for app in (*apps.HARSH, apps.THUMBNAIL) if app not in survived]:
         lines[0] += f" It is too long for {', '.join(map(str, failed))}."
-    power = resized(mark.change**2, mark.plan.grid.blocks)
-    if np.mean((canvas.view.block_activity(mark.plan.grid) < 0.8) & (power > 1.5)) > 0.05:
+    if mark.plan.visible_error - mark.plan.error > _MOTTLE:
         lines.append("The mark may show as mottle in smooth areas. A shorter message or a busier photo avoids that.")
     return lines

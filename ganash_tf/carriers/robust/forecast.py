@@ -21,7 +21,7 @@ from pipelines.arrays import Floats
 SHARES = np.array([0, 0.45, 0.58, 0.72, 0.86, 1], np.float32)
 TRIALS = 4
 _PRICES = np.geomspace(1.5, 1e5, 80, dtype=np.float32)  # Of one bit, in visible error.
-_HIDING_ACTIVITY = 1.6  # Below this activity, in levels, a mark soon shows.
+_HIDING_ACTIVITY = 1.1  # Below this activity, in levels, a mark soon shows.
 _SAMPLED_BLOCKS = 400
 
 
@@ -102,7 +102,7 @@ class Forecast:
         outlook = trust.network("outlook")(features[None])[0] if learned else plain_outlook(features)
         self.grid, self._outlook = grid, outlook.reshape(-1, 3 * TRIALS)
         # The calmest part of a block decides how much a mark shows in it.
-        self._exposure = per_block((_HIDING_ACTIVITY / surveyor.canvas.view.activity) ** 3, grid).ravel()
+        self._exposure = per_block((_HIDING_ACTIVITY / surveyor.canvas.view.hiding) ** 3, grid).ravel()
         self._opaque = features[..., 2].reshape(-1, 1) > 0.5
         count, random = len(self._exposure), np.random.default_rng(0)
         # Or, in a plain cover, all blocks would be marked from the same price on.
@@ -127,4 +127,4 @@ class Forecast:
         bits = (1 - np.exp(-squared / (1 - squared) ** 0.8 / math.log(2))) * self._opaque[blocks]
         worth = (0.7 * bits.min(axis=2) + 0.3 * bits.mean(axis=2)) * self._bias[blocks]
         error = np.broadcast_to((SHARES[:, None] * step) ** 2 / 12 * 15 / 16, worth.shape)
-        return bits, worth, error, error * (1 + self._exposure[blocks] * (1 + error) / 2)
+        return bits, worth, error, error * (1 + self._exposure[blocks] * (0.5 + error) / 2)

@@ -9,7 +9,7 @@ import numpy as np
 from ganash_tf.carriers.robust import apps, edges, search, trust
 from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.apps import App, Demand
-from ganash_tf.carriers.robust.forecast import TRIALS, Forecast, Plan, Surveyor
+from ganash_tf.carriers.robust.forecast import Forecast, Plan, Surveyor
 from ganash_tf.carriers.robust.grid import Grid
 from ganash_tf.carriers.robust.layout import OVERHEAD, SIZES, Key
 from ganash_tf.carriers.robust.marking import Canvas
@@ -23,19 +23,19 @@ _LEAST_SCORE = 7.5
 _CAPACITY_PSNR = 37
 _LEAST_PSNR = 31  # Leaves room for a forecast that was too hopeful.
 _MOST_FILL = 0.7  # Of information, in bits for each coefficient.
-_ROUNDS = 5
+_ROUNDS = 6
 
 
 @dataclass(frozen=True)
 class Mark:
     plan: Plan
     change: Floats
-    margin: float  # Its information over what was aimed for, in the worst trial that counts.
+    margin: float  # Its information over what was aimed for, in the worst trial.
 
 
 def needed_bits(size: int) -> float:
     """The information at which the code, as measured, nearly always returns a sealed message of this many bytes."""
-    return 1.28 * 8 * size + 4 * math.sqrt(8 * size)
+    return 1.26 * 8 * size + 4 * math.sqrt(8 * size)
 
 
 def demands(size: int) -> list[Demand]:
@@ -65,30 +65,36 @@ class Planner:
         usable = usable[:3] if demand is apps.SHORT else usable[-2:]
         if not (plans := self._plans(usable, demand, _LEAST_PSNR)):
             return None
-        # (plans, trials): each forecast over its aim. Trials then show by how much each grid's forecasts are off.
         aims = boost * (needed_bits(len(sealed)) + demand.spare_bits * _SPARE_SHARES)
-        hopes, actual = np.array([plan.bits for plan in plans]) / aims, np.ones((len(plans), TRIALS))
+        hopes = np.array([plan.bits for plan in plans]) / aims + 1e-6  # (plans, trials)
         errors, visible = np.array([(plan.error, plan.visible_error) for plan in plans]).T
-        counted = np.ones(hopes.shape, bool)
-        counted[:, 0] = errors < _error_at(demand.skipping_psnr)
-        marks: dict[int, Mark] = {}
+        affordable = errors <= max(_error_at(demand.skipping_psnr), errors.min())
+        traits = np.log([(plan.error, plan.step / plan.grid.side**0.6, plan.grid.side) for plan in plans])
+        # Each try shows how far off the forecast is, most of all for plans like its own: a weighted mean of logarithms.
+        shortfalls, weights = np.zeros(hopes.shape), np.full((len(plans), 1), 0.5)
+        tries: dict[int, tuple[Floats, Floats]] = {}
+        asked = np.ones(len(aims))
         for attempt in range(_ROUNDS):
-            margins = np.where(counted, hopes * actual, np.inf).min(axis=1)
-            enough = margins >= 1.02 + 0.03 * attempt
+            expected = hopes * np.exp(shortfalls / weights)
+            # The first trial asks for no more than a faint mark can give.
+            asked[0] = min(0.8 * expected[affordable, 0].max(), 1)
+            margins = (expected / asked).min(axis=1)
+            enough = margins >= (1.04 if tries else 1.2)  # Forecasts tend to be too hopeful.
             index = int(np.where(enough, visible, np.inf).argmin() if enough.any() else margins.argmax())
-            if index in marks:
+            if index in tries:
                 break
             change, bits = self._tried(plans[index], key, sealed, demand)
-            marks[index] = Mark(plans[index], change, (bits / aims)[counted[index]].min())
-            # One grid's error says something of the others', until they are tried themselves.
-            tried = {mark.plan.grid for mark in marks.values()} - {plans[index].grid}
-            actual[[plan.grid not in tried for plan in plans]] = np.clip(bits / (plans[index].bits + 1), 0.2, 3)
-            if 0.99 <= marks[index].margin <= 1.12 + 0.05 * attempt:
+            tries[index] = change, bits / aims
+            if 0.99 <= (bits / aims / asked).min() <= 1.12 + 0.04 * attempt:
                 break
-        passed = [mark for mark in marks.values() if mark.margin >= 0.99]
+            likeness = 1 / (np.sum((traits - traits[index]) ** 2, axis=1, keepdims=True) + 1e-3)
+            shortfalls += likeness * np.log(np.clip(bits / aims / hopes[index], 0.2, 3))
+            weights += likeness
+        marks = [Mark(plans[index], change, (got / asked).min()) for index, (change, got) in tries.items()]
+        passed = [mark for mark in marks if mark.margin >= 0.99]
         if passed:
             return min(passed, key=lambda mark: mark.plan.visible_error)
-        return max(marks.values(), key=lambda mark: mark.margin)
+        return max(marks, key=lambda mark: mark.margin)
 
     def _plans(self, usable: list[Grid], demand: Demand, least_psnr: float) -> list[Plan]:
         plans = (plan for grid in usable for plan in self._forecast(grid, demand).plans)

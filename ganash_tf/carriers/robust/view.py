@@ -78,6 +78,11 @@ class View:
         detail = np.abs(self.levels - cv2.GaussianBlur(self.levels, (9, 9), 1.8))
         return np.exp(cv2.GaussianBlur(np.log(cv2.blur(detail, (3, 3)) + _CALM), (13, 13), 2.5)).astype(np.float32)
 
+    @cached_property
+    def hiding(self) -> Floats:
+        """The least activity near each place, which decides how strong a mark it hides."""
+        return np.asarray(cv2.erode(self.activity, np.ones((5, 5), np.uint8)), np.float32)
+
     def transposed(self) -> "View":
         view = View(cv2.transpose(self.luma).astype(np.uint8, copy=False))
         view.ratio, view.spectrum, view.levels = 1 / self.ratio, self.spectrum.T, self.levels.T
