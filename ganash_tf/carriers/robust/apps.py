@@ -28,7 +28,7 @@ class App:
 
     @property
     def gain(self) -> float:
-        return 1.1 if self.edit == "brighter" else 1.0
+        return 1.06 if self.edit == "brighter" else 1.0
 
     def resize(self, pixels: Pixels, reduced: Pixels) -> Pixels:
         """`reduced` is the same picture at a middling size, from which averaging is quicker."""
@@ -74,10 +74,10 @@ TO_SRGB = App(800, 85, edit="sRGB")  # A further trial, for a cover with a colou
 
 _GREY = App(800, 85, edit="grey")
 SHORT = Demand(
-    (App(512, 50, resampler="skipping"), App(512, 47, resampler="soft", edit="brighter"), HARSH[0], _GREY),
+    (App(512, 50, resampler="skipping"), App(512, 48, resampler="soft", edit="brighter"), HARSH[0], _GREY),
     checks=(*TYPICAL, *HARSH, THUMBNAIL),
     spare_bits=100,
-    skipping_psnr=44.5,
+    skipping_psnr=45,
 )
 MEDIUM = Demand(
     (App(800, 60, resampler="skipping"), App(800, 58, resampler="soft"), HARSH[0], _GREY),

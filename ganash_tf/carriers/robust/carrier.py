@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
@@ -29,7 +30,7 @@ _MOST_READINGS = 6  # Of sightings in one image.
 _LONGEST_JPEG_SIDE = 65500
 _LARGEST_PROFILE = 255 * 65519  # That a JPEG's segments hold.
 _PROFILE_NOISE = 2.5  # In levels. A profile whose conversion moves the coefficients by more is applied at once.
-_MOTTLE = 8  # What smooth areas add to a plan's visible error, where the mark begins to show in them.
+_MOTTLE = 2  # What smooth areas add to a plan's visible error, where the mark begins to show in them.
 
 # `encode` asks about its cover more than once, and a search is not free.
 _marks_in: WeakKeyDictionary[InputImage, dict[bytes | None, bool]] = WeakKeyDictionary()
@@ -87,11 +88,15 @@ class RobustCarrier:
         )
 
     def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
+        if _is_tiny(stego):
+            return None
         key, best = self._key(password), 0.0
         for _, found in zip(range(_MOST_READINGS), search.anywhere(View.of(stego.stored), key), strict=False):
-            exact = search.refined(search.refined(found, with_window=True), with_window=True)
-            if (message := self._read(exact, key)) is not None:
-                return message
+            # Moving the edges costs a little accuracy, and is needed only if a resize or a crop has moved them.
+            exact = found
+            for with_window in (False, True, True):
+                if (message := self._read(exact := search.refined(exact, with_window=with_window), key)) is not None:
+                    return message
             best = max(best, found.score)
         _marks_in.setdefault(stego, {})[password] = best >= search.CERTAIN
         if best >= search.CERTAIN:
@@ -102,6 +107,8 @@ class RobustCarrier:
         return None
 
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:
+        if _is_tiny(image):
+            return False
         known = _marks_in.setdefault(image, {})
         if password not in known:
             known[password] = _certain(View.of(image.stored), self._key(password)) is not None
@@ -171,6 +178,11 @@ class RobustCarrier:
             return []
         every = (*apps.TYPICAL, *apps.HARSH, apps.THUMBNAIL)
         return [app for app in every if readable(View(app.compress(app.resize(luma, view.luma[..., None]), {})))]
+
+
+def _is_tiny(image: InputImage) -> bool:
+    """Whether it has fewer pixels than the smallest grid, and so is not worth a call of Argon2id."""
+    return math.prod(image.stored.pixels.shape[:2]) < (grids.BLOCK * grids.SIDES[0]) ** 2
 
 
 def _certain(view: View, key: Key) -> Sighting | None:

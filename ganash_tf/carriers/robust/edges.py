@@ -26,16 +26,17 @@ _CODEC_NOISE = 2.0  # About the variance that compression adds at the guide's sc
 _LEAST_KEPT = 0.78  # Of the width and of the height, by a crop that keeps their ratio.
 _LEAST_KEPT_UNEVENLY = 0.87
 _PADDED_ROWS = 288  # Enough for the guide at the tallest that is tried.
-_TRIED_PEAKS = 3
+_TRIED_PEAKS = 2
+_WORTH_POLISHING = 4.0
 
 
 def without_border(view: View) -> View | None:
     """The largest thing that a border of one colour surrounds, as in a screenshot. None if there is no border."""
     luma = view.luma
-    rim = np.concatenate([luma[0], luma[-1], luma[:, 0], luma[:, -1]])
-    level = int(np.bincount(rim).argmax())
+    sides = luma[0], luma[-1], luma[:, 0], luma[:, -1]
+    level = int(np.bincount(np.concatenate(sides)).argmax())
     low, high = np.array([level - _BORDER_TOLERANCE]), np.array([level + _BORDER_TOLERANCE])
-    if np.mean((rim >= low) & (rim <= high)) < 0.3:
+    if not any(np.mean(np.abs(side.astype(int) - level) <= 2) > 0.8 for side in sides):
         return None
     # Opening removes text and thin lines, which might join the photo to something else.
     content = cv2.morphologyEx(255 - cv2.inRange(luma, low, high), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
@@ -67,12 +68,15 @@ def guide_change(view: View, guide: Floats) -> Floats:
 
 def crops(view: View, guide: Floats) -> Iterator[Window]:
     """The likeliest windows of a photo that was cropped, but not turned."""
+    if view.luma.size < GUIDE_SIDE**2:
+        return
     weighed = np.multiply(*_weighed(view))
     tried: list[Floats] = []
     for _, window in sorted(_peaks(weighed, guide), reverse=True):
         if all(np.abs(window - other).max() > 3 / GUIDE_SIDE for other in tried):
             tried.append(np.array(window))
-            yield _polished(weighed, guide, window)
+            if _score(weighed, guide, tried[-1]) >= _WORTH_POLISHING:
+                yield _polished(weighed, guide, window)
         if len(tried) == _TRIED_PEAKS:
             return
 
@@ -105,17 +109,18 @@ def _peaks(weighed: Floats, guide: Floats) -> Iterator[tuple[float, Window]]:
 
 def _polished(weighed: Floats, guide: Floats, window: Window) -> Window:
     """With each edge in turn moved to the top of a parabola through three correlations."""
-
-    def correlation(edges: Floats) -> float:
-        places = ((grids.centres(GUIDE_SIDE) - start) / (end - start) for start, end in edges.reshape(2, 2).tolist())
-        down, across = (grids.cosines(axis, GUIDE_SIDE) for axis in places)
-        return float(np.vdot(down @ guide, weighed @ across))
-
     edges = np.array(window)
     for nudge in np.tile(0.5 / GUIDE_SIDE * np.eye(4), (3, 1)):
-        before, here, after = (correlation(edges + by * nudge) for by in (-1, 0, 1))
+        before, here, after = (_score(weighed, guide, edges + by * nudge) for by in (-1, 0, 1))
         edges += nudge * np.clip((after - before) / 2 / max(2 * here - before - after, 1e-9), -1, 1)
     return Window(*edges.tolist())
+
+
+def _score(weighed: Floats, guide: Floats, edges: Floats) -> float:
+    """The correlation with the guide between these four edges, in standard deviations."""
+    places = ((grids.centres(GUIDE_SIDE) - start) / (end - start) for start, end in edges.reshape(2, 2).tolist())
+    down, across = (grids.cosines(axis, GUIDE_SIDE) for axis in places)
+    return float(np.vdot(down @ guide, weighed @ across) / (np.linalg.norm(weighed) + 1e-9))
 
 
 def _weighed(view: View) -> tuple[Floats, Floats]:

@@ -13,6 +13,9 @@ from pipelines.arrays import Floats
 
 BLOCK = 4
 SIDES = (16, 24, 36, 54, 80)  # Of the square grids, in blocks.
+# The spectrum fades out from this far below the cutoff to as far above, as a root-raised cosine. Coefficients stay
+# orthonormal, and each depends only on pixels near it, where a sharp cutoff would let a cropped edge disturb them all.
+_ROLL_OFF = 0.2
 _MOST_OBLONG = 8  # A shape of k has 2^(k/2) times as many blocks across as down.
 
 
@@ -70,17 +73,26 @@ def modes(pixels: int, count: int) -> Floats:
 def to_coefficients(size: int, start: float, end: float) -> Floats:
     """(size, frequencies): turns a spectrum into coefficients along one axis, for a photo between these edges."""
     cutoff = size / abs(end - start)
-    samples = cosines(centres(size, start, end), math.ceil(cutoff))
-    samples[:, -1] *= 1 - (math.ceil(cutoff) - cutoff)
+    frequencies = np.arange(math.ceil((1 + _ROLL_OFF) * cutoff), dtype=np.float32)
+    gains = np.cos(np.pi / 4 * np.clip(1 + (frequencies / cutoff - 1) / _ROLL_OFF, 0, 2))
+    samples = cosines(centres(size, start, end), len(frequencies)) * gains
     block_dct = modes(BLOCK, BLOCK).T / math.sqrt(BLOCK)
     return (block_dct @ samples.reshape(-1, BLOCK, samples.shape[1])).reshape(size, -1)
 
 
+@functools.lru_cache(16)
+def from_pixels(size: int, pixels: int) -> Floats:
+    """(size, pixels): turns pixels into coefficients along one axis."""
+    matrix = to_coefficients(size, 0.0, 1.0)[:, :pixels]
+    return matrix @ modes(pixels, matrix.shape[1]).T / pixels
+
+
 def to_pixels(coefficients: Floats, height: int, width: int) -> Floats:
-    """The smoothest (height, width) picture with these coefficients."""
+    """The faintest (height, width) picture with these coefficients."""
     rows, columns = coefficients.shape
-    spectrum = to_coefficients(rows, 0.0, 1.0).T @ coefficients @ to_coefficients(columns, 0.0, 1.0) / (rows * columns)
-    return modes(height, rows) @ spectrum @ modes(width, columns).T
+    return (
+        from_pixels(rows, height).T @ coefficients @ from_pixels(columns, width) * (height * width / (rows * columns))
+    )
 
 
 def by_block(coefficients: Floats) -> Floats:

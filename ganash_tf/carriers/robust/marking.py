@@ -59,21 +59,13 @@ class Canvas:
     def change_for(self, moves: Floats) -> Floats:
         """The change that moves the (down, across, 15) coefficients by these amounts."""
         size = self.view.map_size
-        # The smoothest change ripples on into unmarked blocks, where it would show.
-        marked = resized(np.asarray(moves.any(axis=2), np.float32), size, cv2.INTER_NEAREST_EXACT)
-        reach = size[1] // moves.shape[1] // 2 * 2 + 1
-        gate = np.minimum(2.5 * cv2.blur(marked, (reach, reach)), 1)
         wanted = grids.from_blocks(moves)
-        change = gate * grids.to_pixels(wanted, *size)
-        rise, fall = self.room
-        if np.mean(marked * (2 - rise - fall)) > 0.02 * marked.mean():
-            down, across = (
-                grids.to_coefficients(count, 0.0, 1.0) @ grids.modes(pixels, count).T / pixels
-                for count, pixels in zip(wanted.shape, size, strict=True)
-            )
+        change, (rise, fall) = grids.to_pixels(wanted, *size), self.room
+        if np.sum(change**2 * (2 - rise - fall)) > 0.02 * np.sum(change**2):
+            down, across = map(grids.from_pixels, wanted.shape, size)
             for _ in range(_CLIPPING_ROUNDS):
                 made = grids.by_block(down @ (change * np.where(change > 0, rise, fall)) @ across.T)
-                change += gate * grids.to_pixels(grids.from_blocks((moves - made) * (moves != 0)), *size)
+                change += grids.to_pixels(grids.from_blocks((moves - made) * (moves != 0)), *size)
         return change
 
     def effect_of(self, change: Floats) -> Floats:

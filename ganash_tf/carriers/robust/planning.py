@@ -19,7 +19,7 @@ from pipelines.arrays import Floats
 
 _SHORT_BYTES = 160  # Sealed messages up to this size are made to survive thumbnails.
 _SPARE_SHARES = np.array([0.3, 1, 1.2, 0.3])  # Of a demand's spare bits, in each trial.
-_LEAST_SCORE = 7.5
+_LEAST_SCORE = 6.9
 _CAPACITY_PSNR = 37
 _LEAST_PSNR = 31  # Leaves room for a forecast that was too hopeful.
 _MOST_FILL = 0.7  # Of information, in bits for each coefficient.
@@ -85,7 +85,7 @@ class Planner:
                 break
             change, bits = self._tried(plans[index], key, sealed, demand)
             tries[index] = change, bits / aims
-            if 0.99 <= (bits / aims / asked).min() <= 1.12 + 0.04 * attempt:
+            if 0.99 <= (bits / aims / asked).min() <= 1.1 + 0.03 * attempt:
                 break
             likeness = 1 / (np.sum((traits - traits[index]) ** 2, axis=1, keepdims=True) + 1e-3)
             shortfalls += likeness * np.log(np.clip(bits / aims / hopes[index], 0.2, 3))

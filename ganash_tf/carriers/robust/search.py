@@ -14,7 +14,7 @@ from ganash_tf.carriers.robust.view import View, marking_odds
 from pipelines.arrays import Floats
 
 # A score is the pilots' agreement, in standard deviations of what an unmarked image gives.
-WORTH_READING = 5.2  # Chance reaches this in about one search of ten.
+WORTH_READING = 5.0  # Chance reaches this in about one search of ten.
 CERTAIN = 7.5  # And this in fewer than one of ten million.
 
 _ANY_STEP = np.geomspace(0.75 * STEPS[0], 1.3 * STEPS[-1], 120, dtype=np.float32)  # Contrast scales the step.
@@ -69,7 +69,9 @@ def _within(view: View, key: Key, window: Window) -> Iterator[Sighting]:
     for shape, side in itertools.product(shapes, grids.SIDES):
         if fits(grid := Grid(side, shape), view.luma.shape):
             found = _best_of(view, key.layout(grid), window, _ANY_STEP)
-            if found.score >= WORTH_READING:
+            # Pilots hold about score² / (2 ln 2) bits. Most chance matches name a size far beyond what that implies.
+            bits = found.score**2 / 1.4 * found.layout.room / len(found.layout.pilots)
+            if found.score >= CERTAIN or (found.score >= WORTH_READING and 3 * bits >= 8 * found.size):
                 yield found
 
 
@@ -88,7 +90,7 @@ def refined(found: Sighting, *, with_window: bool) -> Sighting:
     wanted = layout.dither.flat[pilots] + (1 - found.pilot_signs) / 4
     # The unknowns are in these units, which are about how far off each may be.
     pixel = 1 / np.repeat(layout.grid.size, 2)
-    units = np.array([0.1, *(0.15 * pixel if with_window else ())])
+    units = np.array([0.14, *(0.15 * pixel if with_window else ())])
 
     def moved(by: Floats) -> Sighting:
         change = (by * units).tolist()

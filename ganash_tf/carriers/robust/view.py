@@ -60,7 +60,7 @@ class View:
     def spectrum(self) -> Floats:
         """The DCT's lowest frequencies, with room for the largest grid of a neighbouring shape."""
         height, width = self.luma.shape
-        rows, columns = (round(1.25 * size) for size in Grid(grids.SIDES[-1], grids.shape_of(self.ratio)).size)
+        rows, columns = (round(1.35 * size) for size in Grid(grids.SIDES[-1], grids.shape_of(self.ratio)).size)
         down, across = grids.modes(height, min(rows, height)), grids.modes(width, min(columns, width))
         return down.T @ (self.luma - np.float32(128)) @ across / (height * width)
 
@@ -90,7 +90,7 @@ class View:
         return view
 
     def coefficients(self, grid: Grid, window: Window = WHOLE, sharpening: float = 0.0) -> Floats:
-        """(down, across, 15). `sharpening` undoes a resampler's blur: it is the log of the gain at the cutoff."""
+        """(down, across, 15). `sharpening` undoes a resampler's blur: it is the log of the gain at the top."""
         down = grids.to_coefficients(grid.size[0], window.top, window.bottom)[:, : self.spectrum.shape[0]]
         across = grids.to_coefficients(grid.size[1], window.left, window.right)[:, : self.spectrum.shape[1]]
         spectrum = self.spectrum[: down.shape[1], : across.shape[1]]

@@ -76,12 +76,6 @@ def test_only_the_password_shows_the_mark(scene, stego):
     assert read(scene) is None
 
 
-def test_a_ruined_mark_is_an_error(stego):
-    noise = np.random.default_rng(0).normal(0, 20, (*stego.to_array().shape[:2], 1))
-    with pytest.raises(StegoError, match="too little of it is left"):
-        read((stego.to_array() + noise).clip(0, 255).astype(np.uint8))
-
-
 def test_an_earlier_mark_is_wiped_even_if_turned(middling):
     first = np.rot90(CARRIER.embed(InputImage(middling), NOTE, None).to_array())
     cover = InputImage(first)
@@ -91,12 +85,14 @@ def test_an_earlier_mark_is_wiped_even_if_turned(middling):
     assert read(second) == Message(b"", bundled=True)
 
 
-def test_capacity_is_the_limit(middling):
+def test_capacity_is_the_limit_and_a_ruined_mark_is_an_error(middling):
     room = CARRIER.capacity(InputImage(middling))
     content = np.random.default_rng(1).bytes(room + 1)
     assert room > 600
     stego = CARRIER.embed(InputImage(middling), Message(content[:room]), None)
     assert read(TRIP.chat(Image.fromarray(stego.to_array())), None) == Message(content[:room])
+    with pytest.raises(StegoError, match="too little of it is left"):
+        read(TRIP.app(Image.fromarray(stego.to_array()), 400, 25), None)
     with pytest.raises(TooLongError, match=f"needs {room + 1} bytes, but the image holds {room}"):
         CARRIER.embed(InputImage(middling), Message(content), None)
 
