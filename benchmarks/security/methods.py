@@ -45,6 +45,11 @@ def usual_chances(image: Any, rate: float) -> Floats:
     return chances_of(embedders.juniward if isinstance(image, jpeg.Jpeg) else embedders.hill)(image, rate)
 
 
+def _brightness_chances(image: Any, rate: float) -> Floats:
+    """GANash starts from the costs of a picture's brightness, not of each channel."""
+    return usual_chances(image if isinstance(image, jpeg.Jpeg) else images.with_channels(image, 1), rate)
+
+
 def _even_chances(image: Any, rate: float) -> Floats:
     """For a tool that ignores the content: every pixel, or every non-zero coefficient."""
     usable = image.luma.coefficients[..., None] != 0 if isinstance(image, jpeg.Jpeg) else np.ones(image.shape)
@@ -91,7 +96,8 @@ def _ganash(model: str | None, *, use_network: bool, knows_pixels: bool) -> Embe
 def named(name: str, model: str | None = None) -> Method:
     """`name` is one of `GANASH`, another embedder's, `steghide`, or a folder of stegos."""
     if name in GANASH:
-        return Method(_ganash(model, use_network=name != GANASH[1], knows_pixels=name == GANASH[2]), usual_chances)
+        ours = _ganash(model, use_network=name != GANASH[1], knows_pixels=name == GANASH[2])
+        return Method(ours, _brightness_chances)
     if name == "steghide":
         return Method(_steghide, _even_chances)
     if Path(name).is_dir():
