@@ -40,6 +40,10 @@ class LearnedCarrier:
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:
         return any(codec.open_header(model, view, password) for model, view in self._readers(image))
 
+    def holds_any_message(self, image: InputImage) -> bool:
+        """Under whatever password: the header is not encrypted."""
+        return any(codec.has_header(model, view) for model, view in self._readers(image))
+
     def _writer(self, cover: InputImage) -> tuple[DenseModel, Picture]:
         if self._models.models[0].channels == 3 and images.without_idle_colour(cover.upright.pixels).shape[2] == 1:
             raise StegoError(

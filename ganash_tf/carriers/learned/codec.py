@@ -83,6 +83,10 @@ def extract(model: DenseModel, stego: Picture, password: bytes | None) -> Messag
     return frame.decompress(header.packing, payload)
 
 
+def has_header(model: DenseModel, picture: Picture) -> bool:
+    return _read_header(model, picture.pixels) is not None
+
+
 def open_header(model: DenseModel, picture: Picture, password: bytes | None) -> tuple[Header, keys.Keys] | None:
     """The header and its keys, or None. Only a picture that has a header costs a call of Argon2id."""
     header = _read_header(model, picture.pixels)

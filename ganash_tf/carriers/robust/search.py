@@ -63,6 +63,12 @@ def anywhere(view: View, key: Key) -> Iterator[Sighting]:
             yield from _within(cropped, key, window)
 
 
+def at_a_glance(view: View, key: Key) -> bool:
+    """Whether a clear mark fills the image or lies inside one border, as it is shown. Far cheaper than `anywhere`."""
+    parts = filter(None, (view, edges.without_border(view)))
+    return any(found.score >= CERTAIN for part in parts for found in _within(part, key, WHOLE))
+
+
 def _within(view: View, key: Key, window: Window) -> Iterator[Sighting]:
     ratio = view.ratio * abs((window.right - window.left) / (window.bottom - window.top))
     shapes = {grids.shape_of(ratio * factor) for factor in (1 / _ROUNDING, _ROUNDING)}

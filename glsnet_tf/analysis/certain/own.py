@@ -1,4 +1,4 @@
-"""What this tool hid: a message without a password, or a picture."""
+"""What this tool hid: a message or a picture without a password, and any message of the `paper` model."""
 
 import functools
 import io
@@ -9,7 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 import ganash_tf
 from ganash_tf.attachments import files_in
 from ganash_tf.carriers import readers
+from ganash_tf.carriers.learned.carrier import LearnedCarrier
 from ganash_tf.carriers.protocol import InputImage
+from ganash_tf.carriers.robust import search
+from ganash_tf.carriers.robust.carrier import RobustCarrier
+from ganash_tf.carriers.robust.layout import Key
+from ganash_tf.carriers.robust.view import View
 from ganash_tf.contents import holds_picture
 from ganash_tf.envelope.frame import Message
 from glsnet_tf.analysis.certain import payloads
@@ -25,7 +30,7 @@ def check(suspect: Suspect) -> Outcome:
     image = InputImage(suspect.source)
     image.stored = suspect.picture
     findings = list(_messages(image))
-    if not suspect.picture.lossy and holds_picture(image):
+    if holds_picture(image):
 
         def revealed() -> bytes:
             return bytes(images.to_png(images.load(ganash_tf.reveal(suspect.source))))
@@ -37,14 +42,26 @@ def check(suspect: Suspect) -> Outcome:
 
 def _messages(image: InputImage) -> Iterator[Finding]:
     for carrier in readers(image):
+        # The search for a turned or cropped mark would take ten times as long as all other tests of a small image.
+        if isinstance(carrier, RobustCarrier) and not search.at_a_glance(View.of(image.stored), _public_key()):
+            continue
         try:
             if (message := carrier.extract(image, None)) is not None:
                 yield _finding(message)
+            elif isinstance(carrier, LearnedCarrier) and carrier.holds_any_message(image):
+                text = "It holds a message from `stego encode --model paper` that has a password."
+                yield Finding("stego-message", "certain", text)
         except StegoError:
             if not carrier.holds_message(image, None):
                 raise
             text = "It holds a message from `stego encode` that is damaged, or needs a newer release."
             yield Finding("stego-message", "certain", text)
+
+
+@functools.cache
+def _public_key() -> Key:
+    """One for all images, as it keeps the layouts that it has worked out."""
+    return Key(None)
 
 
 def _finding(message: Message) -> Finding:

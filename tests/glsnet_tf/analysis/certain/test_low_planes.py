@@ -128,6 +128,23 @@ def test_our_own_messages_and_pictures(small):
     assert np.array_equal(Image.open(io.BytesIO(picture.content())), result.revealed)
 
 
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.jpg", {}), ("a.png", {"model": "paper"}), ("a.png", {"robust": True})], ids=str
+)
+def test_messages_in_our_other_carriers(photo, name, options):
+    ganash_tf.encode(photo[:256, :256], b"At nine", name, **options)
+    if options.get("robust"):
+        Image.open(name).resize((224, 224)).save(name := "sent.jpg", quality=85)
+    assert [(finding.test, finding.content) for finding in own.check(Suspect(name)).findings] == [
+        ("stego-message", b"At nine")
+    ]
+
+
+def test_a_password_does_not_hide_that_the_paper_model_was_used(small):
+    (finding,) = own.check(Suspect(ganash_tf.encode(small, b"At nine", model="paper", password="swordfish"))).findings
+    assert ("has a password" in finding.text, finding.content) == (True, None)
+
+
 def test_our_own_files_are_named_and_saved(small):
     (one,) = own.check(Suspect(ganash_tf.encode(small, files={"letter.txt": TEXT}))).findings
     assert (one.content, one.size) == (TEXT, len(TEXT))
