@@ -26,7 +26,7 @@ Random = np.random.Generator
 CARRIERS: dict[str, tuple[str, dict[str, Any], tuple[int, int], float]] = {
     "png": (".png", {}, (24, 72), 1),
     "jpeg": (".jpg", {}, (64, 160), 0.3),
-    "paper": (".png", {"model": "paper"}, (48, 96), 0.05),
+    "paper": (".png", {"model": "paper"}, (80, 160), 0.05),
     "robust": (".jpg", {"robust": True}, (280, 360), 0.03),
 }
 OUTCOMES = ("exact", "refused", "not hidden")
@@ -94,7 +94,8 @@ class Trials:
         source = self._sources[random.choice([0, 0, 0, 0, 1, 2, 3, 4])]
         height, width = random.integers(*self._sides, 2)
         top, left = random.integers(360 - height), random.integers(360 - width)
-        cover = source[top : top + height, left : left + width, : random.choice([1, 3, 3])]
+        channels = 3 if self._carrier == "paper" else random.choice([1, 3, 3])  # That model refuses grey.
+        cover = source[top : top + height, left : left + width, :channels]
         if self._path.suffix == ".png" and random.random() < 0.2:
             return np.dstack([cover, random.choice(np.array([0, 9, 255, 255], np.uint8), (height, width))])
         if self._path.suffix == ".jpg" and random.random() < 0.7:
