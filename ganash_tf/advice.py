@@ -40,7 +40,8 @@ def on_secrecy(choice: Choice, cover: InputImage, message: Message) -> str | Non
 def on_cover(choice: Choice, cover: InputImage, secret: bytes | None, model: StrPath | None) -> list[str]:
     """What the output loses of the cover, or exposes. A message under another password cannot be seen."""
     name, lines = cover.name, cover.described_changes()
-    if holds_public_message(cover, model) or (secret and _holds_private_message(choice, cover, secret, model)):
+    is_used = holds_public_message(cover, model, quick=choice.name != "robust")
+    if is_used or (secret and _holds_private_message(choice, cover, secret, model)):
         lines.append(
             f"{name} already holds a message, which the output loses or may still give away. Use a fresh photo."
         )

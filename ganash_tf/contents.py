@@ -5,13 +5,22 @@ from ganash_tf.baluja import label, visible
 from ganash_tf.carriers.protocol import InputImage
 from pipelines.io.files import StrPath
 
+_LEAST_PIXELS_TO_SEARCH = 500_000
+
 
 def holds_picture(image: InputImage) -> bool:
     """Whether it has the label that `hide` writes without a password, with any model."""
     return not image.lossy and any(label.read(area) for view in image.views() for area in visible.areas(view))
 
 
-def holds_public_message(image: InputImage, model: StrPath | None = None) -> bool:
-    """Whether it holds a message without a password, for the shipped models or for `model`."""
-    runs = dict.fromkeys([None, carriers.run_of(model)])
-    return any(carrier.holds_message(image, None) for run in runs for carrier in carriers.readers(image, run))
+def holds_public_message(image: InputImage, model: StrPath | None = None, *, quick: bool = False) -> bool:
+    """Whether it holds a message without a password, for the shipped models or for `model`.
+
+    Looking for a robust mark takes 0.1 s at any size, which would double a small cover's time. With `quick`, only a
+    cover at least as large as a chat app's photos is searched.
+    """
+    robust = not quick or image.stored.pixels[..., 0].size >= _LEAST_PIXELS_TO_SEARCH
+    found = list(carriers.readers(image, robust=robust))
+    if carriers.run_of(model) is not None:
+        found += carriers.readers(image, model, robust=False)
+    return any(carrier.holds_message(image, None) for carrier in found)

@@ -17,6 +17,7 @@ from pipelines.parallel import start_beside
 from pipelines.terminal import notices
 
 DEFAULT_JPEG, DEFAULT_PNG = Path("stego.jpg"), Path("stego.png")
+_ROOMIER = {"jpeg": " A PNG holds far more.", "robust": " Without --robust, far more fits."}
 
 
 class Encoding:
@@ -84,18 +85,17 @@ class Encoding:
     def _embed(self, secret: bytes | None) -> tuple[StrPath | None, carriers.Choice, Message, Stego]:
         """The first output that the message fits in. A single file gives up its name before it gives up an output."""
         messages = [self._content] if isinstance(self._content, Message) else self._content.messages()
-        refusals = []
         for output, choice in self._choices:
             for message in messages:
                 try:
                     stego = choice.carrier.embed(self._cover, message, secret)
                 except TooLongError as error:
-                    refusals.append(error)
+                    refusal = str(error)
                 else:
                     if output is not self._choices[0][0]:
                         self._check(output)
                     return output, choice, message, stego
-        raise refusals[-1]
+        raise TooLongError(refusal + _ROOMIER.get(choice.name, ""))
 
     def _warnings(
         self, cover: InputImage, choice: carriers.Choice, message: Message, secret: bytes | None, is_fallback: bool

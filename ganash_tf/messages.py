@@ -113,11 +113,7 @@ def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str,
     check_paths(model=model)
     cover, choices = InputImage(image), {"png": carriers.choose(None, model)}
     if model is None:
-        choices |= {
-            name: carriers.choose("stego.jpg", robust=name == "robust")
-            for name in ("jpeg", "robust")
-            if name in carriers.CARRIERS
-        }
+        choices |= {name: carriers.choose("stego.jpg", robust=name == "robust") for name in ("jpeg", "robust")}
 
     def measure(name: str) -> Capacity:
         carrier = choices[name].carrier

@@ -140,7 +140,7 @@ class _Job:
     def _warnings(self) -> Iterator[str]:
         given, cover, secret = self._given, self._given.stored, self._secret
         yield from cover.described_changes() + secret.described_changes()
-        if holds_public_message(given):
+        if holds_public_message(given, quick=True):
             yield f"{cover.name} already holds a message, which the output loses or may still give away."
         if holds_picture(given):
             remains = visible.has_gaps(cover) and labels.read(cover)

@@ -20,13 +20,19 @@ use() {
         stego encode --image stego-demo/cover.png --file message -o photo.jpg
         stego decode photo.jpg --into received
         cmp message received/message
+        stego encode --image stego-demo/cover.png --text robust --robust -o chat.jpg
+        test "$(stego decode chat.jpg)" = robust
+        stego encode --image stego-demo/cover.png --text learned --model paper -o paper.png
+        test "$(stego decode paper.png)" = learned
         stego hide --image stego.png --secret stego.png -o picture.png
         stego detect picture.png --json | grep '"stego": true'
         stego train-glsnet --steps 5 --seed 0
         stego detect --model glsnet-run picture.png
     } >output 2>notices || { cat output notices; exit 1; }
     # Only stego's own notices may reach the user.
-    if grep -Ev '^(No password|Easy to detect|This may be detected|stego.png already holds|This is lossy|Using built-in|Training the|Left out)' notices; then exit 1; fi
+    ours='No password|Easy to detect|This may be detected|The message survived|The mark may show|A robust mark|This model'
+    ours+='|stego.png already holds|This is lossy|Using built-in|Training the|Left out'
+    if grep -Ev "^($ours)" notices; then exit 1; fi
     echo "Installed from $1: works"
 }
 

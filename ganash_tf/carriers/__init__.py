@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ganash_tf.carriers.protocol import Carrier, InputImage
 from ganash_tf.gan.recipes import Recipe
-from pipelines.errors import StegoError, check_choice
+from pipelines.errors import StegoError
 from pipelines.io.files import StrPath
 from pipelines.runs.run_folder import CONFIG, Run
 
@@ -65,10 +65,10 @@ CARRIERS: dict[str, Callable[[Options], Carrier]] = {
 }
 
 
-def readers(image: InputImage, model: StrPath | None = None) -> Iterator[Carrier]:
+def readers(image: InputImage, model: StrPath | None = None, *, robust: bool = True) -> Iterator[Carrier]:
     """In turn, each carrier that a file of this format could hold. `model` takes the shipped models' place."""
-    impossible = ("png", "paper") if image.format == "JPEG" else ("jpeg",)
-    return (make(Options(run_of(model))) for name, make in CARRIERS.items() if name not in impossible)
+    left_out = (["png", "paper"] if image.format == "JPEG" else ["jpeg"]) + ["robust"] * (not robust)
+    return (make(Options(run_of(model))) for name, make in CARRIERS.items() if name not in left_out)
 
 
 def choose(
@@ -84,7 +84,6 @@ def choose(
         raise StegoError("Only a JPEG keeps metadata. Use -o stego.jpg, or leave out --keep-metadata.")
     run = run_of(model)
     name = "robust" if robust else "jpeg" if suffix != ".png" else "paper" if model and _is_dense(run) else "png"
-    check_choice("carrier", name, CARRIERS)
     return Choice(name, CARRIERS[name](Options(run, suffix, keep_metadata)))
 
 

@@ -85,7 +85,7 @@ def compress_to_fit(message: Message, room: int, cover_name: str) -> tuple[int, 
     packing, payload = compress(message, room)
     if len(payload) > room:
         needs = f"needs {len(payload)} bytes" + (" when compressed" if packing & DEFLATED else "")
-        raise TooLongError(f"The message {needs}, but {cover_name} holds {room}. Use a larger image.")
+        raise TooLongError(f"The message {needs}, but {cover_name} holds {room}. Shorten it, or use a larger image.")
     return packing, payload
 
 

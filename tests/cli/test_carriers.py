@@ -7,9 +7,10 @@ import pytest
 from conftest import hard_covers, random_bytes, refused, stego
 from PIL import Image
 
-from ganash_tf import NoMessageError, StegoError, capacities, decode, encode
+from ganash_tf import NoMessageError, StegoError, capacities, carriers, decode, encode
 from ganash_tf.encoding import Encoding
 from ganash_tf.envelope import keys
+from pipelines.io.images import Picture, to_png
 
 
 @pytest.fixture
@@ -86,3 +87,24 @@ def test_reading_a_jpeg_takes_one_key_derivation_and_no_pixels(phone, monkeypatc
     monkeypatch.setattr("pipelines.io.images.load", None)
     assert decode("out.jpg", password="p") == b"x"
     assert len(calls) == 1
+
+
+def test_robust_through_the_commands(photo, caplog):
+    Image.fromarray(photo).resize((1000, 700)).save("phone.jpg", quality=95)
+    assert b"survived" in stego("encode", "--image", "phone.jpg", "--text", "hi", "--robust").stderr
+    Image.open("stego.jpg").resize((800, 560)).save("sent.webp")
+    assert stego("decode", "sent.webp").stdout == b"hi"
+    encode("stego.jpg", "newer", "again.jpg")
+    assert "may still give away" in caplog.text
+    assert decode("again.jpg") == b"newer"
+    with pytest.raises(StegoError, match="Without --robust"):
+        encode(photo, random_bytes(9000), robust=True)
+
+
+def test_paper_names_the_shipped_model_unless_a_run_has_that_name(small):
+    stego("encode", "--image", "/dev/stdin", "--text", "hi", "--model", "paper", stdin=bytes(to_png(Picture(small))))
+    assert decode("stego.png") == decode("stego.png", model="paper") == b"hi"
+    Path("paper").mkdir()
+    assert carriers.run_of("paper") is None
+    Path("paper/config.json").touch()
+    assert carriers.run_of("paper") == "paper"
