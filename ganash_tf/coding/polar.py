@@ -10,7 +10,6 @@ Arrays are (blocks, bits), and all blocks are worked on at once. A shorter word 
 """
 
 import functools
-from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -25,6 +24,8 @@ _Flags: TypeAlias = NDArray[np.bool_]
 LONGEST = 2**16
 
 _ONE = 2**26  # The fixed-point unit of the erasure rates that order a transform's bits.
+_UNUSED, _FIXED, _FREE = range(3)  # What a bit of the transform is to the writer.
+_LONGEST_LISTED, _MOST_LISTED = 128, 2**16  # In bits: of one word, and of all that are tried at once.
 _SUREST = 300.0  # In nats. The product of two such odds still fits in float64.
 _MOST_ODDS = np.exp(_SUREST)
 
@@ -50,37 +51,45 @@ def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
     signs = 2 * offset.take(places, axis=0).astype(np.float32) - 1
     odds = np.zeros(offset.shape)
     odds[places] = np.exp(log_odds.T.clip(-_SUREST, _SUREST) * signs, dtype=np.float64)
-    fixed_before, free_before = (_tally(part, len(offset)) for part in (order[:count], order[count:]))
+    kinds = np.full(len(offset), _UNUSED, np.uint8)
+    kinds[order[:count]], kinds[order[count:]] = _FIXED, _FREE
     found = np.zeros(offset.shape, bool)
     with np.errstate(all="ignore"):
-        _cancel(odds, found, fixed_before, free_before, 0)
+        _cancel(odds, found, kinds.tobytes())
     return (offset ^ found).take(places, axis=0).T
 
 
-def _cancel(odds: _Odds, word: _Flags, fixed_before: Sequence[int], free_before: Sequence[int], start: int) -> None:
-    """Fill in the zeroed `word`, whose transform is the bits from `start` on. The fixed ones among those are zero.
+def _cancel(odds: _Odds, word: _Flags, kinds: bytes) -> None:
+    """Fill in the zeroed `word`. `kinds` says which bits of its transform are free; the others are zero.
 
     For a word (a, b), the first half of the transform is that of a ⊕ b, and the second half is that of b.
     """
-    size = len(odds)
-    end, half = start + size, size // 2
-    fixed = fixed_before[end] - fixed_before[start]
-    if free_before[end] == free_before[start]:
-        return
-    if fixed == 0:
+    size, free = len(kinds), kinds.count(_FREE)
+    if kinds.find(_FIXED, 1) < 0:
         np.greater(odds, 1, out=word)
-    elif fixed == 1 and fixed_before[start + 1] > fixed_before[start]:
-        # Only the parity is fixed, so the least sure bit mends it.
-        np.greater(odds, 1, out=word)
-        word[np.abs(np.log(odds)).argmin(axis=0), np.arange(odds.shape[1])] ^= np.logical_xor.reduce(word)
-    else:
+        if kinds[0] == _FIXED:  # That is the parity, and the least sure bit mends it.
+            word[np.abs(np.log(odds)).argmin(axis=0), np.arange(odds.shape[1])] ^= np.logical_xor.reduce(word)
+    elif size <= _LONGEST_LISTED and (size << free) * odds.shape[1] <= _MOST_LISTED:
+        words, numbers = _all_words(kinds)
+        word[...] = words.take((np.log(odds + 1 / _MOST_ODDS).T.astype(np.float32) @ numbers).argmax(axis=1), axis=1)
+    elif free:
+        half = size // 2
         a, b, first, second = odds[:half], odds[half:], word[:half], word[half:]
         both = a * b
-        if free_before[start + half] > free_before[start]:
-            _cancel((a + b) / (both + 1), first, fixed_before, free_before, start)
+        if _FREE in kinds[:half]:
+            _cancel((a + b) / (both + 1), first, kinds[:half])
             both = np.where(first, b / a, both)
-        _cancel(np.fmin(both, _MOST_ODDS), second, fixed_before, free_before, start + half)
+        _cancel(np.fmin(both, _MOST_ODDS), second, kinds[half:])
         first ^= second
+
+
+@functools.lru_cache(maxsize=1024)
+def _all_words(kinds: bytes) -> tuple[_Flags, Floats]:
+    """(bits, words), as flags and as numbers. Trying each of a few words is quicker than recursing, and exact."""
+    free = np.flatnonzero(np.frombuffer(kinds, np.uint8) == _FREE)
+    choices = np.arange(2 ** len(free))[:, None] >> np.arange(len(free)) & 1
+    words = transform(_spread(choices.astype(np.uint8), free, len(kinds)))
+    return words.view(bool), words.astype(np.float32)
 
 
 @functools.lru_cache(maxsize=16)
@@ -105,13 +114,6 @@ def _layout(length: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 def _root(rates: NDArray[np.int64]) -> NDArray[np.int64]:
     """⌊√(rate · 2²⁶)⌋. Float64 gives exactly that for numbers up to 2⁵²."""
     return np.sqrt(rates * _ONE).astype(np.int64)
-
-
-def _tally(indices: NDArray[np.intp], size: int) -> Sequence[int]:
-    """For each place from 0 to `size`, how many of the indices lie before it. A memoryview is quick to index."""
-    marks = np.zeros(size + 1, np.int32)
-    marks[indices + 1] = 1
-    return marks.cumsum(dtype=np.int32).data
 
 
 def _spread(bits: Bits, indices: NDArray[np.intp], length: int) -> Bits:

@@ -24,6 +24,7 @@ UNSURE = 0x80  # Set in a symbol that has such a logit.
 
 _TILE = 128
 _WINDOWS_AT_ONCE = 512  # Keeps the encoder's activations in the processor's cache.
+_GATHERED_AT_ONCE = 2**14
 
 
 class Model:
@@ -62,12 +63,13 @@ class Model:
         found = np.empty((len(places), 3**self.channels + 1), np.float32)
 
         def weigh_some(start: int) -> None:
-            some = places[start : start + _WINDOWS_AT_ONCE]
-            # Filled up to one size, since a new one makes LiteRT plan its memory again.
-            seen = windows_at(image, np.resize(some, _WINDOWS_AT_ONCE), self.recipe.encoder_radius)
-            found[start : start + len(some)] = self._encoder(seen)[: len(some)]
+            some = places[start : start + _GATHERED_AT_ONCE]
+            # Filled up to whole batches, since a new size makes LiteRT plan its memory again.
+            filled = np.pad(some, (0, -len(some) % _WINDOWS_AT_ONCE), "edge")
+            seen = np.split(windows_at(image, filled, self.recipe.encoder_radius), len(filled) // _WINDOWS_AT_ONCE)
+            found[start : start + len(some)] = np.concatenate(list(map(self._encoder, seen)))[: len(some)]
 
-        map_on_all_cores(weigh_some, range(0, len(places), _WINDOWS_AT_ONCE))
+        map_on_all_cores(weigh_some, range(0, len(places), _GATHERED_AT_ONCE))
         return found[:, :-1], found[:, -1]
 
     def embed_pixels(self, windows: Pixels, symbols: Symbols) -> Pixels:
