@@ -1,0 +1,72 @@
+"""How long a message is hard to detect in a picture's pixels. docs/secrecy.md has the calibration.
+
+A detector's lead over guessing grows with the deflection δ² = Σ β² / σ⁴ (Sedighi, Cogranne and Fridrich, 2016), where β
+is a pixel's chance of a change and σ its noise. 1 / cost stands in for σ. The figure is the payload at which δ² reaches
+a fixed limit, so it grows with little more than the square root of the area.
+"""
+
+import math
+
+import numpy as np
+
+from ganash_tf.balance import changes
+from pipelines.arrays import Floats
+from pipelines.costs import payload
+from pipelines.io.images import Picture, Pixels
+
+_MOST_DEFLECTION = 0.05
+_MOST_RATE = 0.4  # Bits per pixel. Nothing above it has been shown to be hard to detect.
+_OVERHEAD_BYTES = 57
+_MOST_REPEATS = 0.15  # In a drawing or a screenshot, even the busiest places have more.
+_TILE, _SEAM, _MOST_TILES = 64, 9, 100
+_MOST_COST = 1e3
+
+
+def discreet_bytes(picture: Picture) -> int:
+    pixels, inside = _sampled(picture.pixels), _inside(picture)
+    if not inside.any():
+        return 0
+    stride = int(inside.sum()) // 2**15 | 1
+    costs = np.minimum(changes.costs(pixels)[inside][None, ::stride], _MOST_COST)
+    area = picture.pixels[..., 0].size if picture.alpha is None else np.count_nonzero(picture.alpha)
+
+    def deflection(scale: float) -> tuple[float, float]:
+        terms = np.square(payload.chances(costs, scale, ways=2) * np.square(costs), dtype=np.float64)
+        return area * terms.mean(), area * (2 * scale * costs * terms).mean()
+
+    chances = payload.chances(costs, payload.find_scale(deflection, _MOST_DEFLECTION, 10.0, 0.01), ways=2)[0]
+    if not chances.any() or np.average(_repeats(pixels)[inside][::stride], weights=chances) > _MOST_REPEATS:
+        return 0
+    rate = float((2 * _information(chances) + _information(1 - 2 * chances)).mean())
+    return max(int(min(rate, _MOST_RATE) * area / 8) - _OVERHEAD_BYTES, 0)
+
+
+def _sampled(plane: Pixels) -> Pixels:
+    """A mosaic of evenly spread tiles, or the whole of a small or thin image."""
+    rows, columns = (side // _TILE for side in plane.shape[:2])
+    if rows * columns <= _MOST_TILES:
+        return plane
+    step = math.ceil(math.sqrt(rows * columns / _MOST_TILES))
+    tiles = plane[: rows * _TILE, : columns * _TILE].reshape(rows, _TILE, columns, _TILE, -1)[::step, :, ::step]
+    return tiles.reshape(len(tiles) * _TILE, -1, plane.shape[2])
+
+
+def _inside(picture: Picture) -> np.ndarray:
+    """Which pixels of the sample are visible, and clear of the false texture at its seams."""
+    alpha = np.broadcast_to(np.uint8(1), picture.pixels.shape[:2]) if picture.alpha is None else picture.alpha
+    inside = _sampled(alpha[..., None])[..., 0] > 0
+    if inside.shape != alpha.shape:
+        rows, columns = (np.abs(np.arange(side) % _TILE - (_TILE - 1) / 2) < _TILE / 2 - _SEAM for side in inside.shape)
+        inside &= rows[:, None] & columns
+    return inside
+
+
+def _repeats(pixels: Pixels) -> np.ndarray:
+    """Whether each pixel's green or grey equals that of both its neighbours, across or down."""
+    plane = np.pad(pixels[..., pixels.shape[2] // 2], 1, "edge")
+    across, down = plane[1:-1, 1:] == plane[1:-1, :-1], plane[1:, 1:-1] == plane[:-1, 1:-1]
+    return across[:, 1:] & across[:, :-1] | down[1:] & down[:-1]
+
+
+def _information(chances: Floats) -> Floats:
+    return -chances * np.log2(chances + 1e-30)
