@@ -29,8 +29,6 @@ class _PngStego:
 
 
 class PixelCarrier:
-    suffixes: tuple[str, ...] = (".png",)
-
     def __init__(self, run: StrPath | None) -> None:
         self._run = run
 
@@ -42,7 +40,11 @@ class PixelCarrier:
         return codec.capacity(*channels.writer_for(self._models, cover.stored))
 
     def discreet_capacity(self, cover: InputImage) -> int:
-        return 0  # No size of message has been shown to be hard to detect with this encoder.
+        from ganash_tf.carriers.pixels.discretion import discreet_bytes
+
+        model, picture = channels.writer_for(self._models, cover.stored)
+        # No size of message has been shown to be hard to detect with the other encoders.
+        return min(discreet_bytes(picture), codec.capacity(model, picture)) if model.recipe.balanced else 0
 
     def embed(self, cover: InputImage, message: Message, password: bytes | None) -> Stego:
         stego = codec.embed(*channels.writer_for(self._models, cover.upright), message, password)
@@ -65,9 +67,19 @@ class PixelCarrier:
         if password is None:
             return any(codec.holds_message(model, view, None) for model, view in self._readers(image))
         # Each try costs an Argon2id call, so only the likeliest is made.
-        likeliest = None if image.stored.lossy else next(self._readers(image), None)
+        likeliest = next(self._readers(image), None)
         return likeliest is not None and codec.holds_message(*likeliest, password)
 
     def _readers(self, image: InputImage) -> Iterator[tuple[Model, Picture]]:
+        if image.lossy:
+            return
         for picture in image.views():
-            yield from self._models.readers(channels.narrowed(self._models, picture))
+            for model, view in self._models.readers(channels.narrowed(self._models, picture)):
+                yield model, view
+                if _is_colourful(view):  # Then it was never grey, and each further try costs Argon2id calls.
+                    break
+
+
+def _is_colourful(picture: Picture) -> bool:
+    few = picture.pixels[::16, ::16]
+    return picture.alpha is None and bool((few != few[..., :1]).any(axis=2).mean() > 0.5)
