@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ganash_tf.coding import polar
+from ganash_tf.coding.polar import LONGEST
 
 
 class Stage(NamedTuple):
@@ -32,7 +32,7 @@ class Grid:
         stages, waiting = [], list(leads)
         for number, size in enumerate(sizes):
             if size >= 8:
-                blocks = -(-size // polar.LONGEST)
+                blocks = -(-size // LONGEST)
                 length = size // blocks // 8 * 8
                 lead = waiting.pop(0) if waiting and 8 * waiting[0] <= length else 0
                 stages.append(Stage(number, length, blocks, lead))
