@@ -122,6 +122,13 @@ class ChoiceTrainer(TripletTrainer):
         return ops.mean(commitment + teaching), {"psnr": psnr(ops.mean(ops.square(change))), "wrong_bits": wrong_bits}
 
 
+def phase_colours(recipe: Recipe) -> np.ndarray:
+    """An image of one column, with a pixel of each phase. Every mix gives the first channel a weight of one."""
+    colours = np.zeros((1, 2**recipe.depth, 1, recipe.channels), np.float32)
+    colours[0, :, 0, 0] = range(2**recipe.depth)
+    return colours
+
+
 def spreading_loss(decoder: keras.Model, recipe: Recipe) -> Tensor:
     """Pushes the decoder to give each phase its own symbol. Without it, some symbol may never be produced.
 
@@ -129,9 +136,7 @@ def spreading_loss(decoder: keras.Model, recipe: Recipe) -> Tensor:
     scales exp(-2l) until every row and column sums to one, giving a soft one-to-one matching T. The loss is the
     mean over phases of `Σ_symbols T · l`, with T held constant.
     """
-    colours = np.zeros((1, 2**recipe.depth, 1, recipe.channels), np.float32)
-    colours[0, :, 0, 0] = range(2**recipe.depth)  # Every mix gives the first channel a weight of one.
-    losses = ops.sum(bit_losses(decoder(colours)[0], _combinations((-1, 1), recipe.depth)), axis=-1)
+    losses = ops.sum(bit_losses(decoder(phase_colours(recipe))[0], _combinations((-1, 1), recipe.depth)), axis=-1)
     target = -2 * ops.stop_gradient(losses)
     for _ in range(_SINKHORN_ROUNDS):
         target = ops.log_softmax(ops.log_softmax(target, axis=0), axis=1)

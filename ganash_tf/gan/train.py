@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ganash_tf.balance.crops import CostCropper
+from ganash_tf.gan.balance.crops import CostCropper
 from ganash_tf.gan.recipes import Recipe, make_recipe
 from pipelines.data.batches import Cropper
 from pipelines.errors import StegoError
@@ -65,7 +65,7 @@ def _starting_weights(job: Job, recipe: Recipe, init: StrPath | None) -> Run | N
 
 
 def build_trainer(recipe: Recipe, seed: int) -> "Trainer":
-    from ganash_tf.balance.losses import BalanceTrainer
+    from ganash_tf.gan.balance.losses import BalanceTrainer
     from ganash_tf.gan.discrete_losses import ChoiceTrainer
     from ganash_tf.gan.losses import TripletTrainer, WassersteinTrainer
     from ganash_tf.gan.residual.losses import ResidualTrainer

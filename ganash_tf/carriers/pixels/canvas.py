@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ganash_tf.balance import changes
 from ganash_tf.carriers.pixels.lattices import PixelMedium
 from ganash_tf.coding.symbols import Symbols
+from ganash_tf.gan.balance import changes
 from ganash_tf.gan.model import Model
 from pipelines.arrays import Floats
 from pipelines.costs import payload

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ganash_tf.balance import changes
+from ganash_tf.gan.balance import changes
 from pipelines.arrays import Floats
 from pipelines.costs import payload
 from pipelines.io.images import Picture, Pixels

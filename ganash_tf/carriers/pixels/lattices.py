@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ganash_tf.balance.changes import LATTICES
 from ganash_tf.coding.symbols import Symbols
+from ganash_tf.gan.balance.changes import LATTICES
 from ganash_tf.gan.model import Model
 from pipelines.data.keyed_order import KeyedOrder, Positions
 from pipelines.io.images import Picture

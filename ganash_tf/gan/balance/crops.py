@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ganash_tf.balance import changes
+from ganash_tf.gan.balance import changes
 from pipelines.data.batches import Cropper
 from pipelines.io.images import Pixels
 

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from ganash_tf.balance import changes
+from ganash_tf.gan.balance import changes
 from ganash_tf.gan.recipes import Recipe
 from pipelines.train.layers import Given
 from pipelines.train.trainer import Tensor

@@ -18,9 +18,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from ganash_tf.balance import changes, networks
-from ganash_tf.balance.crops import LEVELS_PER_NAT
-from ganash_tf.gan.discrete_losses import spreading_loss
+from ganash_tf.gan.balance import changes, networks
+from ganash_tf.gan.balance.crops import LEVELS_PER_NAT
+from ganash_tf.gan.discrete_losses import phase_colours, spreading_loss
 from ganash_tf.gan.networks import build_decoder
 from ganash_tf.gan.recipes import Recipe
 from pipelines.measure import metrics
@@ -111,6 +111,7 @@ class BalanceTrainer(Trainer):
     def assess(self, crops: Tensor) -> dict[str, float]:
         crops = ops.cast(crops[:_ASSESSED_CROPS], "float32")
         scores = {"sample_bits": float(ops.convert_to_numpy(self.total_loss(crops)[1]["sample_bits"]))}
+        scores["wrong_bits"] = self._unreadable_share()
         if self.recipe.critic_weight:
             pair = crops[..., :-1], self.embed(crops)[0]
             scores["critic_auc"] = metrics.auc(*(ops.convert_to_numpy(self.score(crops, pixels)) for pixels in pair))
@@ -120,6 +121,12 @@ class BalanceTrainer(Trainer):
         encoder = networks.build_encoder(self.recipe)
         encoder.set_weights(self.encoder.get_weights())
         return {"encoder": networks.finished_encoder(encoder, self.recipe.channels), "decoder": self.decoder}
+
+    def _unreadable_share(self) -> float:
+        """The share of bits that would be read wrongly if each symbol were given its best phase."""
+        read = ops.convert_to_numpy(self.decoder(phase_colours(self.recipe)))[0] > 0
+        wanted = np.arange(len(read))[:, None] >> np.arange(self.recipe.depth) & 1
+        return float((read != wanted).mean(axis=2).min(axis=0).mean())
 
     def _places(self) -> np.ndarray:
         """(rows, columns): the flat indices of a crop's pixels that have a whole window."""
