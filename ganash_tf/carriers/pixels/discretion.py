@@ -1,7 +1,7 @@
 """How long a message is hard to detect in a picture's pixels. docs/secrecy.md has the calibration.
 
-A detector's lead over guessing grows with the deflection δ² = Σ β² / σ⁴ (Sedighi, Cogranne and Fridrich, 2016), where β
-is a pixel's chance of a change and σ its noise. 1 / cost stands in for σ. The figure is the payload at which δ² reaches
+A detector's lead over guessing grows with the deflection δ² = Σ β² / s⁴ (Sedighi, Cogranne and Fridrich, 2016), where β
+is a pixel's chance of a change and s its noise. 1 / cost stands in for s. The figure is the payload at which δ² reaches
 a fixed limit, so it grows with little more than the square root of the area.
 """
 
