@@ -61,6 +61,14 @@ def open_stego(path):
     return pixels, np.asarray(image.convert("RGBA"))[..., 3] > 0
 
 
+def reference_keys(salt, password):
+    root = b"public" + salt
+    if password:
+        kdf = Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=65536)
+        root = b"secret" + kdf.derive(unicodedata.normalize("NFC", password).encode())
+    return struct.unpack("32s" * 4, shake(b"stego ganash keys " + root, 128))
+
+
 def reference_decode(path, password):
     pixels, usable = open_stego(path)
     _, model_id, depth, _ = PROFILES[pixels.shape[2]]
@@ -79,11 +87,7 @@ def reference_decode(path, password):
     lead = min(max(usable.sum() // 16384, 1), 8)
     salt_positions = list(itertools.islice(order(b"stego ganash salt", usable), 128 // depth * lead))
     salt = read(iter(salt_positions), 16, lead)
-    root = b"public" + salt
-    if password:
-        kdf = Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=65536)
-        root = b"secret" + kdf.derive(unicodedata.normalize("NFC", password).encode())
-    placement, mask, header_key, body_key = struct.unpack("32s" * 4, shake(b"stego ganash keys " + root, 128))
+    placement, mask, header_key, body_key = reference_keys(salt, password)
     positions = (position for position in order(placement, usable) if position not in salt_positions)
 
     header = bytes(a ^ b for a, b in zip(read_protected(positions, 16, lead), mask[:16], strict=True))
