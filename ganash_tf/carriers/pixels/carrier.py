@@ -1,31 +1,17 @@
 """The pixel codec as a `Carrier`: it picks the model for an image, and writes PNGs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 
 from ganash_tf import channels
 from ganash_tf.carriers.pixels import codec
+from ganash_tf.carriers.pngs import PngStego, first_message
 from ganash_tf.carriers.protocol import InputImage, Stego
 from ganash_tf.envelope.frame import Message
 from ganash_tf.gan.model import MODELS, Model
-from pipelines.errors import StegoError
-from pipelines.io import images
 from pipelines.io.files import StrPath
-from pipelines.io.images import Picture, Pixels
+from pipelines.io.images import Picture
 from pipelines.runs.catalogue import Selection
-
-
-@dataclass(frozen=True)
-class _PngStego:
-    picture: Picture
-    notes: Sequence[str] = ()
-
-    def to_array(self) -> Pixels:
-        return self.picture.to_array()
-
-    def to_file(self) -> memoryview:
-        return images.to_checked_png(self.picture)
 
 
 class PixelCarrier:
@@ -48,20 +34,10 @@ class PixelCarrier:
 
     def embed(self, cover: InputImage, message: Message, password: bytes | None) -> Stego:
         stego = codec.embed(*channels.writer_for(self._models, cover.upright), message, password)
-        return _PngStego(channels.like(cover.upright, stego))
+        return PngStego(channels.like(cover.upright, stego))
 
     def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
-        # A resumed run's model may read the header of an earlier model's stego, and then fail on its body.
-        errors = []
-        for model, view in self._readers(stego):
-            try:
-                if (message := codec.extract(model, view, password)) is not None:
-                    return message
-            except StegoError as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-        return None
+        return first_message(codec.extract, self._readers(stego), password)
 
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:
         if password is None:
