@@ -21,6 +21,7 @@ from pipelines.io.images import Picture, Pixels
 _MOST_BALANCED_RATE = 1.1
 # Energies are in nats: a change's weight is exp(-energy).
 _MOST_WEIGHED_ENERGY = 7.0  # The encoder is spared pixels that would change less often than this.
+_WEIGHED_PER_BIT, _ALWAYS_WEIGHED = 3, 2**13  # It is the slow part, so a long message has a limit on pixels too.
 _LONG_STEP_ENERGY = 10.0  # Added for a step of two or more, which the encoder does not weigh.
 _MOST_ENERGY = 60.0
 _SURVEYED = 2048
@@ -29,7 +30,7 @@ _SURVEYED = 2048
 class PixelCanvas(PixelMedium):
     """Its `pixels` become the stego's. Without `balanced`, the encoder is left out and the costs alone decide."""
 
-    spread = 24
+    spread = 16
 
     def __init__(self, model: Model, cover: Picture, bits: int, *, balanced: bool = True) -> None:
         super().__init__(model, replace(cover, pixels=cover.pixels.copy()))
@@ -59,18 +60,16 @@ class PixelCanvas(PixelMedium):
         share = len(costs[few]) / len(costs)
         scale = payload.solve(costs[None, few], bits=min(bits * share, 1.4 * len(costs[few])), ways=2)
 
-        def plain(scale: float, which: slice, squares: Floats = self._squares) -> Floats:
-            energy = squares.take(states[which], axis=1)
-            energy *= costs[which] * np.float32(-scale)
-            return np.exp(np.maximum(energy, -_MOST_ENERGY, out=energy), out=energy)
+        def plain(scale: float, which: slice) -> Floats:
+            return _exp_of_minus(self._squares.take(states[which], axis=1), costs[which] * np.float32(scale))
 
-        likely = np.flatnonzero(costs * scale < _MOST_WEIGHED_ENERGY) if self._balanced else ()
+        likely = _likeliest(costs * np.float32(scale), bits) if self._balanced else np.empty(0, np.intp)
         if not len(likely):
             return plain(_fitted(functools.partial(plain, which=few), bits * share, scale), slice(None))
-        weighed = self._weighed(places[likely], pixels[likely], costs[likely], bits, scale)
-        # The rest hardly ever change. If one must, its dearer symbols are still ranked.
-        weights = plain(scale, slice(None), np.where(self._squares > 0, 0.5 + self._squares, 0))
-        weights[:, likely] = weighed
+        # The rest should hardly ever change. If one must, its symbols are still ranked.
+        energies = np.maximum(costs * np.float32(scale), _MOST_WEIGHED_ENERGY)
+        weights = _exp_of_minus((self._squares + np.sign(self._squares) / 2).take(states, axis=1), energies)
+        weights[:, likely] = self._weighed(places[likely], pixels[likely], costs[likely], bits, scale)
         return weights
 
     def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
@@ -82,10 +81,11 @@ class PixelCanvas(PixelMedium):
             # Several steps give one symbol, and the encoder's favourite is taken.
             shifts = (wanted - phases.of(pixels)) % phases.count
             changed = np.flatnonzero(shifts)
-            liking = self._liking(places[changed], pixels[changed])[0] * np.exp(-2 * changes.sizes(pixels.shape[1]))
-            liking *= self._step_shifts == shifts[changed, None]
-            stepped = liking.any(axis=1)
-            found[changed[stepped]] = pixels[changed[stepped]] + self._steps[liking[stepped].argmax(axis=1)]
+            liking = self._liking(places[changed], pixels[changed])[0]
+            liking *= np.exp(-2 * changes.sizes(pixels.shape[1]))[:, None]
+            liking *= self._step_shifts[:, None] == shifts[changed]
+            stepped = liking.any(axis=0)
+            found[changed[stepped]] = pixels[changed[stepped]] + self._steps[liking.argmax(axis=0)[stepped]]
         # As one item each, pixels are moved several times faster.
         whole = np.dtype((np.void, self.model.channels))
         self._flat.view(whole).put(places, found.view(whole))
@@ -97,10 +97,9 @@ class PixelCanvas(PixelMedium):
         to_shifts = np.eye(count, dtype=np.float32)[:, self._step_shifts]
 
         def by_shift(scale: float, which: slice) -> Floats:
-            energy = np.minimum(costs[which, None] * np.float32(scale), _MOST_ENERGY / 2) * sizes
-            return to_shifts @ (liking[which] * np.exp(-energy)).T + np.exp(
-                -_LONG_STEP_ENERGY - 2 * energy[:, 0].clip(0, 20)
-            )
+            energies = np.minimum(costs[which] * np.float32(scale), _MOST_ENERGY / 3)
+            stepped = liking[:, which] * np.exp(-sizes[:, None] * energies)
+            return to_shifts @ stepped + np.exp(-_LONG_STEP_ENERGY - 2 * energies)
 
         few = slice(0, _SURVEYED)
         scale = _fitted(functools.partial(by_shift, which=few), bits * len(costs[few]) / len(costs), scale)
@@ -108,13 +107,25 @@ class PixelCanvas(PixelMedium):
         return np.take_along_axis(by_shift(scale, slice(None)), shifts, axis=0)
 
     def _liking(self, places: NDArray[np.uint32], pixels: Pixels) -> tuple[Floats, Floats]:
-        """exp(balance) for each step, which is zero if it leaves 0..255, and the factors of the costs."""
+        """exp(balance), shaped (steps, pixels) and zero for a step out of 0..255; and the factors of the costs."""
         balance, factors = self.model.weigh(self.pixels, places)
-        liking = np.exp(balance)
-        edge = np.flatnonzero(((pixels + 1) < 2).any(axis=1))
-        results = pixels[edge, None] + self._steps
-        liking[edge] *= ((results >= 0) & (results <= 255)).all(axis=2)
+        liking = np.exp(np.ascontiguousarray(balance.T))
+        edge = np.unique(np.flatnonzero(pixels + 1 < 2) // pixels.shape[1])
+        results = pixels[edge] + self._steps[:, None]
+        liking[:, edge] *= ((results >= 0) & (results <= 255)).all(axis=2)
         return liking, factors
+
+
+def _likeliest(energies: Floats, bits: float) -> NDArray[np.intp]:
+    """The pixels that are worth the encoder's time."""
+    likely, most = np.flatnonzero(energies < _MOST_WEIGHED_ENERGY), max(int(_WEIGHED_PER_BIT * bits), _ALWAYS_WEIGHED)
+    return likely if len(likely) <= most else np.sort(likely[np.argpartition(energies[likely], most)[:most]])
+
+
+def _exp_of_minus(squares: Floats, energies: Floats) -> Floats:
+    """exp(-squares · energies), in the memory of `squares`. It never reaches zero, which would forbid a symbol."""
+    squares *= -energies
+    return np.exp(np.maximum(squares, -_MOST_ENERGY, out=squares), out=squares)
 
 
 def _fitted(weights_at: Callable[[float], Floats], bits: float, scale: float) -> float:
