@@ -47,7 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decoder_rate": 1e-2,
         "total_rate": 3e-3,
         "distortion_weight": 0.0,
-        "critic_weight": 0.02,
+        "critic_weight": 0.2,
         "encoder_radius": 3,
         "decoder_radius": 0,
         "encoder_width": 128,

@@ -1,5 +1,6 @@
 """`train`: from a folder of images to a GANash run."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ganash_tf.gan.balance.crops import CostCropper
@@ -11,7 +12,7 @@ from pipelines.runs.run_folder import Run, export_name
 from pipelines.runs.workspace import Kind
 from pipelines.terminal import notices
 from pipelines.train.options import TrainingOptions, typed
-from pipelines.train.planning import Data, Job, chosen, open_job, plan_on_images
+from pipelines.train.planning import Data, chosen, open_job, plan_on_images
 
 if TYPE_CHECKING:
     from pipelines.train.trainer import Trainer
@@ -38,9 +39,9 @@ def train(
         "critic_weight": typed("critic_weight", critic_weight, float),
     }
     with open_job(KIND, output, options, choices) as job:
-        recipe = job.recipe(Recipe, lambda: make_recipe(**chosen(choices)))
+        source = job.starting_run(init)
+        recipe = job.recipe(Recipe, lambda: _suited_to(source, make_recipe(**chosen(choices))))
         job.default_budget(steps=recipe.steps)
-        source = _starting_weights(job, recipe, init)
         plan = plan_on_images(job, recipe, data, CostCropper if recipe.balanced else Cropper)
         from pipelines.train import checkpoints, loop
 
@@ -57,11 +58,15 @@ def train(
     return run
 
 
-def _starting_weights(job: Job, recipe: Recipe, init: StrPath | None) -> Run | None:
-    source = job.starting_run(init)
-    if source and (preset := source.recipe(Recipe).preset) != recipe.preset:
-        raise StegoError(f"{source.folder} has the preset {preset}. Pass the same --preset.")
-    return source
+def _suited_to(source: Run | None, recipe: Recipe) -> Recipe:
+    """The recipe for a run that starts from `source`."""
+    if source is None:
+        return recipe
+    start = source.recipe(Recipe)
+    if start.preset != recipe.preset:
+        raise StegoError(f"{source.folder} has the preset {start.preset}. Pass the same --preset.")
+    # The full rate would undo more of a long training than a short one makes good.
+    return replace(recipe, total_rate=recipe.total_rate / 5) if start.balanced else recipe
 
 
 def build_trainer(recipe: Recipe, seed: int) -> "Trainer":

@@ -4,7 +4,7 @@ With a cover C, the encoder's chances π for each pixel's change, a stego S draw
 
     L_critic  = mean(softplus(K(C) - K(S)))                                                  moves K
     L_decoder = max(spreading - 0.02, 0)                                                     moves the decoder
-    L_total   = mean(-ln p(x)) + c(t) · critic_weight · mean(K(S) - K(C)) + mean(KL(π ‖ π₀))   moves the encoder
+    L_total   = mean(-ln p(x)) + c(t) · critic_weight · mean((K(S) - K(C))²) + KL(π ‖ π₀)    moves the encoder
 
 The first term of L_total is balancing (see `networks`). The others move only the critic's corrections, and π₀ is π
 without them. c rises from 0 to 1 while the progress t goes from 0.3 to 0.4. `spreading` gives each phase its own
@@ -50,7 +50,8 @@ class BalanceTrainer(Trainer):
         crops = ops.cast(batch, "float32")
         logs = minimize(self.decoder_optimizer, [self.decoder], self.decoder_loss)
         if self.recipe.critic_weight:
-            stego = ops.stop_gradient(self.embed(crops)[0])
+            # A critic that met only balanced stegos would never get going, so the first ones are not balanced.
+            stego = ops.stop_gradient(self.embed(crops, ops.clip(5 * self.progress - 0.5, 0, 1))[0])
             logs |= minimize(self.critic_optimizer, [self.critic], lambda: self.critic_loss(crops, stego))
         return minimize(self.total_optimizer, [self.encoder], lambda: self.total_loss(crops)) | logs
 
@@ -70,7 +71,8 @@ class BalanceTrainer(Trainer):
         if self.recipe.critic_weight:
             stego, divergence = self.embed(crops)
             weight = self.recipe.critic_weight * ops.clip(10 * self.progress - 3, 0, 1)
-            loss += weight * ops.mean(self.score(crops, stego)) + divergence
+            lead = self.score(crops, stego) - self.score(crops, crops[..., :-1])
+            loss += weight * ops.mean(ops.square(lead)) + divergence
         return loss, {"loss": loss, "sample_bits": surprise / (self.recipe.channels * math.log(2))}
 
     def score(self, crops: Tensor, pixels: Tensor) -> Tensor:
@@ -78,7 +80,7 @@ class BalanceTrainer(Trainer):
         chances = ops.sigmoid(-crops[..., -1:] / LEVELS_PER_NAT)
         return self.critic(trim(ops.concatenate([pixels, chances], axis=-1), self.recipe.encoder_radius - 2))
 
-    def embed(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+    def embed(self, crops: Tensor, balancing: Tensor = 1.0) -> tuple[Tensor, Tensor]:
         """A stego drawn lattice by lattice, as `encode` writes one, and the mean KL(π ‖ π₀). Borders stay."""
         batch, side, channels = crops.shape[0], self.recipe.crop, self.recipe.channels
         stego, divergence = crops[..., :-1], 0.0
@@ -86,10 +88,11 @@ class BalanceTrainer(Trainer):
             places = self._places()[top::2, left::2]
             outputs = self.encoder(self._windows(ops.stop_gradient(stego), places))
             balance, steering = networks.balances(outputs, channels)
+            balance = balancing * ops.stop_gradient(balance)
             reluctance = ops.take(ops.reshape(crops[..., -1], (batch, -1)), places.ravel(), axis=1) / LEVELS_PER_NAT
             energy = ops.reshape(reluctance, (-1, 1)) * changes.sizes(channels)
-            plain = ops.log_softmax(ops.stop_gradient(balance) - energy)
-            balance, factor = networks.steered(ops.stop_gradient(balance), steering)
+            plain = ops.log_softmax(balance - energy)
+            balance, factor = networks.steered(balance, steering)
             chosen = _with_entropy_of(plain, balance, energy * factor)
             divergence += ops.mean(ops.sum(ops.exp(chosen) * (chosen - plain), axis=-1)) / len(changes.LATTICES)
             moves = ops.matmul(self.draw(chosen), changes.steps(channels).astype(np.float32))

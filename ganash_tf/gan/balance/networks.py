@@ -21,6 +21,7 @@ _COMPONENTS = 3
 _MOST_BALANCE = 2.5  # A pixel that the model finds very unlikely must not be sure to change.
 _LEAST_SPREAD = 0.3
 _STEERING_WIDTH = 16
+_STEERING_GAIN = 4  # The corrections learn last, when the rate has fallen.
 _PLANES = {1: np.eye(1), 3: np.array([[0, 1, 0], [1, -1, -1], [0, 0, 1]])}  # (channels, planes)
 
 
@@ -52,7 +53,7 @@ def build_encoder(recipe: Recipe, dtype: str = "float32") -> keras.Model:
         "errors": centre - spread * (shift + linear),
         "sharpness": ops.exp(-ops.clip(log_scale, -7, 4)) / spread,
         "logits": logits,
-        "steering": head("steering", 2, steering),
+        "steering": _STEERING_GAIN * head("steering", 2, steering),
     }
     return keras.Model(window, outputs | ({"slopes": slopes} if channels > 1 else {}), name="encoder")
 
