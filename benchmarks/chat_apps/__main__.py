@@ -95,15 +95,22 @@ def summary(trials: list[dict[str, Any]]) -> None:
 @click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--bytes", "sizes", multiple=True, default=[_SHORT_BYTES, 600])
 @click.option("--every", default=1, help="Take only each so-manieth photo.")
+@click.option("--first", default=0, help="The number of the first photo to take.")
 @click.option("--hard", type=click.Path(exists=True, path_type=Path), help="Screenshots. Measures the hard covers.")
 @click.option("--rules", is_flag=True, help="Plain rules take the networks' place.")
 @click.option("--log", type=click.File("w"), help="Gets each trial as a line of JSON.")
 def main(
-    folders: tuple[Path, ...], sizes: tuple[int, ...], every: int, hard: Path | None, rules: bool, log: io.TextIOBase
+    folders: tuple[Path, ...],
+    sizes: tuple[int, ...],
+    every: int,
+    first: int,
+    hard: Path | None,
+    rules: bool,
+    log: io.TextIOBase,
 ) -> None:
     carrier, trials = RobustCarrier(learned=not rules), []
     paths = [path for folder in folders for path in scan(folder)]
-    for number, (kind, make) in list(enumerate(covers(paths, hard)))[::every]:
+    for number, (kind, make) in list(enumerate(covers(paths, hard)))[first::every]:
         cover = make()
         for size in sizes:
             trials.append({"kind": kind, "number": number, "bytes": size} | trial(carrier, cover, size, number))

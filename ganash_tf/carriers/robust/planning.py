@@ -62,7 +62,7 @@ class Planner:
     def faintest(self, key: Key, sealed: bytes, demand: Demand, boost: float = 1.0) -> Mark | None:
         """The least visible mark with the bits that are needed and spare, times `boost`, or the one nearest to that."""
         usable = [grid for grid in self._grids if _most_bits(grid) > 8 * len(sealed)]
-        usable = usable[:3] if demand is apps.SHORT else usable[-2:]
+        usable = usable[:3] if demand is apps.SHORT else usable[-3:]
         if not (plans := self._plans(usable, demand, _LEAST_PSNR)):
             return None
         aims = boost * (needed_bits(len(sealed)) + demand.spare_bits * _SPARE_SHARES)
