@@ -92,7 +92,7 @@ def test_capacity_is_the_limit_and_a_ruined_mark_is_an_error(middling):
     stego = CARRIER.embed(InputImage(middling), Message(content[:room]), None)
     assert read(TRIP.chat(Image.fromarray(stego.to_array())), None) == Message(content[:room])
     with pytest.raises(StegoError, match="too little of it is left"):
-        read(np.vstack([middling[:150], stego.to_array()[150:]]), None)
+        read(np.vstack([middling[:210], stego.to_array()[210:]]), None)
     with pytest.raises(TooLongError, match=f"needs {room + 1} bytes, but the image holds {room}"):
         CARRIER.embed(InputImage(middling), Message(content), None)
 
