@@ -56,13 +56,16 @@ class RobustCarrier:
         self._key = functools.cache(Key)
 
     def capacity(self, cover: InputImage) -> int:
-        return Planner(self._canvas(cover)[0], learned=self._learned).capacity() or 0
+        """For either output. They differ where a JPEG cannot keep the cover's transparency or colour tags."""
+        differ = cover.stored.alpha is not None or cover.stored.colour_tags.keys() - {"icc_profile"}
+        canvases = (_canvas(cover, as_jpeg)[0] for as_jpeg in ((False, True) if differ else (self._as_jpeg,)))
+        return min(Planner(canvas, learned=self._learned).capacity() or 0 for canvas in canvases)
 
     def discreet_capacity(self, cover: InputImage) -> int:
         return 0  # The mark is made to be invisible, not to escape a detector.
 
     def embed(self, cover: InputImage, message: Message, password: bytes | None) -> Stego:
-        canvas, notes = self._canvas(cover)
+        canvas, notes = _canvas(cover, self._as_jpeg)
         planner = Planner(canvas, learned=self._learned)
         if (room := planner.capacity()) is None:
             raise TooLongError(f"{cover.name} is too small or too transparent for a robust mark. Use a larger photo.")
@@ -111,7 +114,8 @@ class RobustCarrier:
             return False
         known = _marks_in.setdefault(image, {})
         if password not in known:
-            known[password] = _certain(View.of(image.stored), self._key(password)) is not None
+            sightings = search.whole(View.of(image.stored), self._key(password))
+            known[password] = any(found.score >= search.CERTAIN for found in sightings)
         return known[password]
 
     def _read(self, found: Sighting, key: Key) -> Message | None:
@@ -122,26 +126,13 @@ class RobustCarrier:
         guesses = correction.guesses(log_odds, 8 * found.size)
         return next(filter(None, (key.open(np.packbits(bits).tobytes()) for bits in guesses)), None)
 
-    def _canvas(self, cover: InputImage) -> tuple[Canvas, list[str]]:
-        """The cover as the output will show it, and notes on what that changed."""
-        picture, notes = cover.upright, []
-        if self._as_jpeg and picture.alpha is not None:
-            if picture.alpha.min() < 255:
-                notes.append(f"{cover.name}: its transparent parts become white in a JPEG.")
-            picture = replace(picture, pixels=on_white(picture), alpha=None)
-        canvas, tags = Canvas(picture), picture.colour_tags
-        fits_jpeg = tags.keys() <= {"icc_profile"} and len(tags.get("icc_profile", b"")) <= _LARGEST_PROFILE
-        if (self._as_jpeg and not fits_jpeg) or canvas.profile_noise() > _PROFILE_NOISE:
-            notes.append(f"{cover.name}: converted to sRGB, as chat apps may do that and the mark must survive it.")
-            canvas = Canvas(replace(picture, pixels=images.flattened(replace(picture, alpha=None)), colour_tags={}))
-        return canvas, notes
-
     def _without_mark(self, canvas: Canvas, key: Key) -> Canvas:
         """The canvas with any mark under this key wiped, lest it be read in place of the new one."""
         for least_trust in (0.6, 0.2, 0.0):
-            if (found := _certain(canvas.view, key)) is None:
+            sightings = (search.refined(found, with_window=False) for found in search.whole(canvas.view, key))
+            real = (found for found in sightings if found.score >= search.CERTAIN or self._read(found, key))
+            if (found := next(real, None)) is None:
                 break
-            found = search.refined(found, with_window=False)
             trusted = np.abs(trust.log_odds(found, learned=self._learned)).mean(axis=2, keepdims=True) >= least_trust
             # Halfway between its places for 0 and for 1, a coefficient says nothing.
             offset = 2 * (found.layout.dither + 0.25 - found.in_steps())
@@ -154,14 +145,14 @@ class RobustCarrier:
             return _RobustStego(picture, None)
         if max(picture.pixels.shape) > _LONGEST_JPEG_SIDE:
             raise StegoError(f"A JPEG has at most {_LONGEST_JPEG_SIDE} pixels a side. Write a PNG.")
-        # One fine step for all frequencies keeps the file's own error well below the mark's.
-        table, file = [1 if mark.plan.error < 2 else 2] * 64, io.BytesIO()
+        # The file's own error must stay well below the mark's.
+        quality, file = 100 if mark.plan.error < 2 else 98, io.BytesIO()
         tags = dict(picture.colour_tags)
         if self._keep_metadata:
             from ganash_tf.carriers.jpeg import exif
 
             tags["exif"] = exif.kept(cover) or b""
-        images.to_pillow(picture.pixels).save(file, "JPEG", qtables=[table, table], subsampling=0, **tags)
+        images.to_pillow(picture.pixels).save(file, "JPEG", quality=quality, subsampling=0, **tags)
         return _RobustStego(images.from_bytes(content := file.getvalue(), picture.name), content)
 
     def _survived(self, stego: Picture, mark: Mark, key: Key, sealed: bytes) -> list[App]:
@@ -180,13 +171,24 @@ class RobustCarrier:
         return [app for app in every if readable(View(app.compress(app.resize(luma, view.luma[..., None]), {})))]
 
 
+def _canvas(cover: InputImage, as_jpeg: bool) -> tuple[Canvas, list[str]]:
+    """The cover as the output will show it, and notes on what that changed."""
+    picture, notes = cover.upright, []
+    if as_jpeg and picture.alpha is not None:
+        if picture.alpha.min() < 255:
+            notes.append(f"{cover.name}: its transparent parts become white in a JPEG.")
+        picture = replace(picture, pixels=on_white(picture), alpha=None)
+    canvas, tags = Canvas(picture), picture.colour_tags
+    fits_jpeg = tags.keys() <= {"icc_profile"} and len(tags.get("icc_profile", b"")) <= _LARGEST_PROFILE
+    if (as_jpeg and not fits_jpeg) or canvas.profile_noise() > _PROFILE_NOISE:
+        notes.append(f"{cover.name}: converted to sRGB, as chat apps may do that and the mark must survive it.")
+        canvas = Canvas(replace(picture, pixels=images.flattened(replace(picture, alpha=None)), colour_tags={}))
+    return canvas, notes
+
+
 def _is_tiny(image: InputImage) -> bool:
     """Whether it has fewer pixels than the smallest grid, and so is not worth a call of Argon2id."""
     return math.prod(image.stored.pixels.shape[:2]) < (grids.BLOCK * grids.SIDES[0]) ** 2
-
-
-def _certain(view: View, key: Key) -> Sighting | None:
-    return next((found for found in search.whole(view, key) if found.score >= search.CERTAIN), None)
 
 
 def _change_as_seen(canvas: Canvas, found: Sighting, moves: Floats) -> Floats:
@@ -199,7 +201,7 @@ def _change_as_seen(canvas: Canvas, found: Sighting, moves: Floats) -> Floats:
 def _report(survived: list[App], mark: Mark) -> list[str]:
     lines = [f"The message survived these tests: {', '.join(map(str, survived))}."]
     if failed := [app for app in (*apps.HARSH, apps.THUMBNAIL) if app not in survived]:
-        lines[0] += f" It is too long for {', '.join(map(str, failed))}."
+        lines[0] += f" It did not survive {', '.join(map(str, failed))}."
     if mark.plan.visible_error - mark.plan.error > _MOTTLE:
         lines.append("The mark may show as mottle in smooth areas. A shorter message or a busier photo avoids that.")
     return lines

@@ -82,8 +82,8 @@ class Layout:
         stream = hashlib.shake_256(seed).digest(5 * count + len(SIZES) * _MOST_PILOTS // 8)
         self.dither = (np.frombuffer(stream, np.uint8, count) / np.float32(256)).reshape(self.shape)
         # With the place in the low bits, no two ranks are equal.
-        self._ranks = np.frombuffer(stream, ">u4", count, count).astype(np.int64) << 32 | np.arange(count)
-        self.pilots = np.sort(np.partition(self._ranks, pilot_count)[:pilot_count]) & 0xFFFFFFFF
+        self._ranks = np.frombuffer(stream, ">u4", count, count).astype(np.int64) << 24 | np.arange(count)
+        self.pilots = np.sort(np.partition(self._ranks, pilot_count)[:pilot_count]) & 0xFFFFFF
         self.pilot_blocks = self.pilots // self.shape[2]
         bits = np.unpackbits(np.frombuffer(stream[5 * count :], np.uint8)).reshape(len(SIZES), -1)[:, :pilot_count]
         self.pilot_signs = 1 - 2 * bits.astype(np.float32)  # (sizes, pilots): +1 for a bit of 0.
@@ -91,7 +91,7 @@ class Layout:
 
     @cached_property
     def body(self) -> NDArray[np.int64]:
-        return np.sort(self._ranks)[len(self.pilots) :] & 0xFFFFFFFF
+        return np.sort(self._ranks)[len(self.pilots) :] & 0xFFFFFF
 
     def signs(self, sealed: bytes) -> Floats:
         """(down, across, 15): +1 where a coefficient holds a 0, and -1 where it holds a 1."""

@@ -1,4 +1,4 @@
-"""The vectors open with the package, and with a reader that shares no code with it and follows docs/format-robust.md."""
+"""The vectors open with the package, and with a separate reader that follows docs/format-robust.md."""
 
 import hashlib
 import json
