@@ -244,7 +244,7 @@ def encode(
     _say(str(output))
 
 
-@_command("decode stego.png --into received")
+@_command("decode stego.jpg --into received")
 @_stego_option("stego.jpg or stego.png")
 @click.option("-o", "--output", type=PATH, help="The file to write.  [default: standard output]")
 @click.option("--into", type=PATH, metavar="DIR", help="Restore files by name in this folder, replacing nothing.")
@@ -384,7 +384,7 @@ def detect(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     click.get_current_context().exit(int(bool(errors)))
 
 
-@_command("compare --cover photo.jpg --stego stego.png --plot changes.png")
+@_command("compare --cover photo.jpg --stego stego.jpg --plot changes.png")
 @click.option("--cover", type=PATH, required=True, help="An image, or a folder of them.")
 @click.option("--stego", type=PATH, required=True, help="Its stego, or a folder with the same names.")
 @click.option("--plot", type=PATH, metavar="FILE", help="Draw cover, stego and difference in this PNG.")
