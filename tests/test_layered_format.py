@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from test_format import logits, open_stego, order, reference_keys
+from test_format import logits, open_stego, order, reference_keys, shake
 
 import ganash_tf
 from ganash_tf.coding import polar
@@ -38,11 +38,16 @@ def syndrome_indices(length):
     return np.array(list(ranks)), sorted(ranks, key=ranks.get)
 
 
+def check_of(content):
+    numbers = np.frombuffer(shake(b"stego ganash check", 32 * len(content)), ">u4")
+    return int(np.bitwise_xor.reduce(numbers[np.unpackbits(np.frombuffer(content, np.uint8)) > 0]))
+
+
 def reference_decode(path, password):
     pixels, usable = open_stego(path)
     bits = (logits(pixels.reshape(usable.size, -1)) > 0).reshape(*usable.shape, -1)[..., ::-1]
     depth, indices = bits.shape[2], {}
-    waiting, stages = [21 + 2 * depth, 12], []
+    waiting, stages = [25 + 2 * depth, 12], []
     for number, (top, left) in enumerate([(0, 0), (1, 1), (0, 1), (1, 0)]):
         mask = usable[top::2, left::2]
         if (size := int(mask.sum())) >= 8:
@@ -60,14 +65,14 @@ def reference_decode(path, password):
         return np.packbits([np.count_nonzero(ones & index == index) % 2 for index in ranked[: 8 * size]]).tobytes()
 
     lead, witness = (syndrome(symbols[first, 0], record) for _, _, symbols, _, _, record, first in stages if record)
-    assert witness[8:] == hmac.digest(reference_keys(witness[:8], password)[2], b"pixels", "sha256")[:4]
+    assert int.from_bytes(witness[8:]) ^ int.from_bytes(reference_keys(witness[:8], password)[1][:4]) == check_of(lead)
     placement, header_mask, header_key, body_key = reference_keys(lead[:12], password)
     header = bytes(a ^ b for a, b in zip(lead[12:], header_mask, strict=False))
     assert header[-4:] == hmac.digest(header_key, b"pixels" + header[:-4], "sha256")[:4]
-    packing, size, *sizes = struct.unpack(f">BI{depth}H", header[:-4])
+    packing, size, *sizes, check = struct.unpack(f">BI{depth}HI", header[:-4])
 
     def body(rounds):
-        found, longest = b"", max(stage[4] for stage in stages)
+        found, checks, longest = b"", 0, max(stage[4] for stage in stages)
         for number, mask, symbols, blocks, length, record, first in stages:
             taken = set(first)
             keyed = (place for place in order(placement + bytes([number]), mask) if place not in taken)
@@ -76,11 +81,13 @@ def reference_decode(path, password):
                 places = first if skipped else list(itertools.islice(keyed, length))
                 counts = [math.ceil(count * length / longest) for count in sizes]
                 counts[0] = max(counts[0], skipped)
-                found += b"".join(syndrome(symbols[places, layer], counts[layer]) for layer in range(depth))[skipped:]
-        return found
+                part = b"".join(syndrome(symbols[places, layer], counts[layer]) for layer in range(depth))[skipped:]
+                found, checks = found + part, checks ^ check_of(bytes(skipped) + part)
+        return found, checks
 
-    sealed = next(found for found in map(body, range(1, 4)) if len(found) >= size + 16)[: size + 16]
-    payload = ChaCha20Poly1305(body_key).decrypt(bytes(12), sealed, header[:-4])
+    sealed, checks = next(found for found in map(body, range(1, 4)) if len(found[0]) >= size + 16)
+    assert checks == check
+    payload = ChaCha20Poly1305(body_key).decrypt(bytes(12), sealed[: size + 16], header[:-8])
     return zlib.decompress(payload, -15) if packing & 1 else payload
 
 

@@ -1,4 +1,4 @@
-"""Polar codes (Arikan, 2009), for hiding at the least cost and for correcting errors. See docs/format.md.
+"""Polar codes (Arikan, 2009), for hiding at the least cost and for correcting errors. See docs/format-layered.md.
 
 A word y of N = 2^k bits has the transform u = y·F^⊗k: bit i of u is the XOR of every y[j] whose index j has all the set
 bits of i. The word's *syndrome* is the first bits of u, in order of how little each can be foretold from y's odds.
@@ -10,7 +10,7 @@ Arrays are (blocks, bits), and all blocks are worked on at once. A shorter word 
 """
 
 import functools
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from pipelines.arrays import Floats
 Bits: TypeAlias = NDArray[np.uint8]
 _Odds: TypeAlias = NDArray[np.float64]  # Of 1 against 0, shaped (bits, blocks).
 _Flags: TypeAlias = NDArray[np.bool_]
+_Planes = TypeVar("_Planes", Bits, NDArray[np.uint32])
 
 LONGEST = 2**16
 
@@ -40,6 +41,13 @@ def words_of(bits: Bits) -> Bits:
     """The words whose whole transforms these are: the inverse of `syndromes` at full length."""
     places, order = _layout(bits.shape[1])
     return transform(_spread(bits, order, bits.shape[1])).take(places, axis=0).T
+
+
+def effects(numbers: NDArray[np.uint32], length: int) -> NDArray[np.uint32]:
+    """Given a number for each bit of a syndrome: for each bit of the word, the XOR of the numbers that it touches."""
+    places, order = _layout(length)
+    # Turning the indices round makes "has all the set bits of" into "has only set bits of".
+    return transform(_spread(numbers[None], order[: len(numbers)], length)[::-1].copy())[::-1, 0].take(places)
 
 
 def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
@@ -116,14 +124,14 @@ def _root(rates: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.sqrt(rates * _ONE).astype(np.int64)
 
 
-def _spread(bits: Bits, indices: NDArray[np.intp], length: int) -> Bits:
+def _spread(bits: _Planes, indices: NDArray[np.intp], length: int) -> _Planes:
     """(N, blocks), with these bits at these indices and zeros elsewhere."""
-    whole = np.zeros((1 << (length - 1).bit_length(), len(bits)), np.uint8)
+    whole = np.zeros((1 << (length - 1).bit_length(), len(bits)), bits.dtype)
     whole[indices] = bits.T
-    return whole
+    return cast(_Planes, whole)
 
 
-def transform(words: Bits) -> Bits:
+def transform(words: _Planes) -> _Planes:
     """Of (N, blocks). It is its own inverse. Done down a square and then across it, as short runs are slow."""
     size, blocks = words.shape
     square = words.reshape(1 << size.bit_length() // 2, -1, blocks)
@@ -132,4 +140,4 @@ def transform(words: Bits) -> Bits:
             halves = square.reshape(2**level, 2, -1)
             halves[:, 0] ^= halves[:, 1]
         square = np.ascontiguousarray(square.swapaxes(0, 1))
-    return square.reshape(size, blocks)
+    return cast(_Planes, square.reshape(size, blocks))

@@ -78,10 +78,7 @@ class JpegCarrier:
         if (image := covers.coefficients_of(stego)) is None:
             return None
         medium = Coefficients(image)
-        message = codec.extract(medium, password)
-        if message is None and codec.is_witnessed(medium, password):
-            raise frame.damaged()
-        return message
+        return codec.extract(medium, password) or codec.extract_by_witness(medium, password)
 
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:
         try:

@@ -1,14 +1,17 @@
-"""The two short records that a reader can find without a key. See docs/format.md.
+"""The two short records that a reader can find without a key. See docs/format-layered.md.
 
 The *lead* has the salt and the header. One changed sample among its own garbles it, and the image would then look like
-one under another password. So the *witness*, in other samples, has a salt and a tag of its own, and proves a damage.
+one under another password. So the *witness*, in other samples, has a salt of its own and the lead's check.
 """
 
 import hmac
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from ganash_tf.coding import mending
 from ganash_tf.envelope import frame
 from ganash_tf.envelope.keys import Keys, masked
 from pipelines.errors import needs_upgrade
@@ -17,7 +20,7 @@ KeysFor = Callable[[bytes], Keys]  # From a salt.
 
 SALT_BYTES = 12
 WITNESS_SALT_BYTES = 8
-_TAG_BYTES = 4
+_TAG_BYTES = _CHECK_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -25,38 +28,52 @@ class Header:
     packing: int
     length: int  # Of the payload.
     sizes: tuple[int, ...]  # Bytes in each layer of the longest blocks.
+    check: int = 0  # Of the body, and so not among the fields that its encryption covers.
 
     def pack(self) -> bytes:
         return _fields(len(self.sizes)).pack(self.packing, self.length, *self.sizes)
 
+    @property
+    def body_size(self) -> int:
+        return self.length + frame.BODY_TAG_BYTES
+
 
 def lengths(depth: int) -> tuple[int, int]:
     """The bytes of the lead and of the witness."""
-    return SALT_BYTES + _fields(depth).size + _TAG_BYTES, WITNESS_SALT_BYTES + _TAG_BYTES
+    return SALT_BYTES + _fields(depth).size + _CHECK_BYTES + _TAG_BYTES, WITNESS_SALT_BYTES + _CHECK_BYTES
 
 
 def seal_lead(salt: bytes, header: Header, keys: Keys, label: bytes) -> bytes:
-    return salt + masked(header.pack() + _tag(label + header.pack(), keys), keys)
+    plain = header.pack() + header.check.to_bytes(_CHECK_BYTES)
+    return salt + masked(plain + _tag(label + plain, keys), keys)
 
 
 def open_lead(lead: bytes, depth: int, keys_for: KeysFor, label: bytes) -> tuple[Header, Keys] | None:
     keys = keys_for(lead[:SALT_BYTES])
-    plain = masked(lead[SALT_BYTES:], keys)
-    fields, tag = plain[:-_TAG_BYTES], plain[-_TAG_BYTES:]
-    if not hmac.compare_digest(tag, _tag(label + fields, keys)):
+    unmasked = masked(lead[SALT_BYTES:], keys)
+    plain, tag = unmasked[:-_TAG_BYTES], unmasked[-_TAG_BYTES:]
+    if not hmac.compare_digest(tag, _tag(label + plain, keys)):
         return None
-    packing, length, *sizes = _fields(depth).unpack(fields)
+    packing, length, *sizes = _fields(depth).unpack_from(plain)
     if packing not in frame.PACKINGS:  # Later layouts will set its high bits.
         raise needs_upgrade()
-    return Header(packing, length, tuple(sizes)), keys
+    return Header(packing, length, tuple(sizes), int.from_bytes(plain[-_CHECK_BYTES:])), keys
 
 
-def seal_witness(salt: bytes, keys_for: KeysFor, label: bytes) -> bytes:
-    return salt + _tag(label, keys_for(salt))
+def seal_witness(salt: bytes, lead: bytes, keys_for: KeysFor) -> bytes:
+    return salt + masked(_check(lead).to_bytes(_CHECK_BYTES), keys_for(salt))
 
 
-def is_witness(witness: bytes, keys_for: KeysFor, label: bytes) -> bool:
-    return hmac.compare_digest(witness, seal_witness(witness[:WITNESS_SALT_BYTES], keys_for, label))
+def mended_leads(lead: bytes, witness: bytes, length: int, keys_for: KeysFor) -> Iterator[bytes]:
+    """What the lead may have been before one of its `length` samples changed. Without a true witness, rarely any."""
+    salt, stored = witness[:WITNESS_SALT_BYTES], witness[WITNESS_SALT_BYTES:]
+    surplus = int.from_bytes(masked(stored, keys_for(salt))) ^ _check(lead)
+    for damage in mending.suspects(surplus, length, [len(lead)]):
+        yield (np.frombuffer(lead, np.uint8) ^ damage).tobytes()
+
+
+def _check(lead: bytes) -> int:
+    return mending.check(np.frombuffer(lead, np.uint8)[None])
 
 
 def _fields(depth: int) -> struct.Struct:

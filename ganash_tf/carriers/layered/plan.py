@@ -1,4 +1,4 @@
-"""Which blocks of samples hold which bytes. Writer and reader both work it out from the header. See docs/format.md."""
+"""Which blocks of samples hold which bytes. Writer and reader both work it out from the header."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

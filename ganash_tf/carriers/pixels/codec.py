@@ -51,10 +51,12 @@ def extract(model: Model, stego: Picture, password: bytes | None) -> Message | N
     if not model.recipe.balanced:
         return grouped.extract(model, stego, password)
     medium = PixelMedium(model, stego)
-    message = layered.extract(medium, password) or grouped.extract(model, stego, password)
-    if message is None and layered.is_witnessed(medium, password):
-        raise frame.damaged()
-    return message
+    # The witness comes last, so that an intact image of either layout is spared its Argon2id call.
+    return (
+        layered.extract(medium, password)
+        or grouped.extract(model, stego, password)
+        or layered.extract_by_witness(medium, password)
+    )
 
 
 def holds_message(model: Model, picture: Picture, password: bytes | None) -> bool:

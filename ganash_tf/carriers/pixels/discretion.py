@@ -16,7 +16,7 @@ from pipelines.io.images import Picture, Pixels
 
 _MOST_DEFLECTION = 0.05
 _MOST_RATE = 0.4  # Bits per pixel. Nothing above it has been shown to be hard to detect.
-_OVERHEAD_BYTES = 57
+_OVERHEAD_BYTES = 61
 _MOST_REPEATS = 0.15  # In a drawing or a screenshot, even the busiest places have more.
 _TILE, _SEAM, _MOST_TILES = 64, 9, 100
 _MOST_COST = 1e3

@@ -31,19 +31,25 @@ def test_salt_header_and_body_all_avoid_flat_areas(small, channels):
 
 
 @pytest.mark.parametrize("password", [None, "secret"])
-def test_one_damaged_pixel_is_never_taken_for_a_wrong_password(small, password):
+def test_one_damaged_pixel_is_mended_wherever_it_is(small, password):
     stego = ganash_tf.encode(small, "hello", password=password)
     for row, column in np.ndindex(2, 2):  # The lead's lattice, the witness's, and the other two.
-        damaged = stego.copy()
-        damaged[40 + row, 50 + column, 0] ^= 1
-        with pytest.raises(StegoError, match="damaged") as raised:
-            ganash_tf.decode(damaged, password=password)
-        assert not isinstance(raised.value, NoMessageError)
+        for channel in range(1 if password else 3):
+            damaged = stego.copy()
+            damaged[40 + row, 50 + column, channel] ^= 3
+            assert ganash_tf.decode(damaged, password=password) == b"hello"
+
+
+def test_more_damage_beside_an_intact_lead_is_named(small):
+    stego = ganash_tf.encode(small, random_bytes(500))
+    stego[41, :9] ^= 1
+    with pytest.raises(StegoError, match="damaged"):
+        ganash_tf.decode(stego)
 
 
 def test_a_damaged_pixel_in_a_grey_stego_that_is_saved_as_colour(small):
     stego = ganash_tf.encode(small[..., [1, 1, 1]], "hello")
-    stego[41, 50, 2] ^= 1
+    stego[41, 50, 0] ^= 1
     assert ganash_tf.decode(stego) == b"hello"
 
 
@@ -61,11 +67,12 @@ def test_the_encoder_keeps_smooth_colours_smooth(photo):
 @pytest.mark.parametrize("share", [0.002, 0.7, 1])
 def test_pictures_of_many_blocks(photo, monkeypatch, share):
     monkeypatch.setattr("ganash_tf.carriers.layered.plan.LONGEST", 2**12)
-    cover = np.dstack([photo[:399, :501], np.tri(399, 501, 350, np.uint8)])
+    cover = np.dstack([photo[:399, :341], np.tri(399, 341, 250, np.uint8)])
     message = random_bytes(int(share * ganash_tf.capacity(cover)))
     stego = ganash_tf.encode(cover, message)
-    assert ganash_tf.decode(stego) == message
     assert np.array_equal(stego[cover[..., 3] == 0], cover[cover[..., 3] == 0])
+    stego[300, 201, 0] ^= 1
+    assert ganash_tf.decode(stego) == message
 
 
 def test_a_layer_that_proves_too_full_is_relieved(small):

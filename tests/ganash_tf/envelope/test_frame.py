@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.robustness import outcomes
-from ganash_tf import StegoError, decode, encode
+from ganash_tf import StegoError, decode
 from ganash_tf.carriers.pixels import grouped
 from ganash_tf.coding import symbols
 from ganash_tf.envelope import frame, keys, parity
@@ -80,7 +80,7 @@ def test_unknown_header_fields_ask_for_an_upgrade(field):
 def test_unknown_model_asks_for_an_upgrade(small, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(MODELS.select().models[0], "id", 77)
-        stego = encode(small, "x")
+        stego = grouped.embed(MODELS.select().models[0], Picture(small), frame.STORED, b"x", None, bytes(16)).pixels
     with pytest.raises(StegoError, match="Upgrade"):
         decode(stego)
 
