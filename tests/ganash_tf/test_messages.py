@@ -224,12 +224,11 @@ def test_repair_mends_an_encoder_that_errs(small, grouped_model, monkeypatch):
         assert decode(encode(small, random_bytes(size))) == random_bytes(size)
 
 
-def test_a_model_that_needs_every_pixel_gets_them(photo, monkeypatch):
-    monkeypatch.setattr("ganash_tf.gan.recipes.Recipe.sparse", False)
-    cover = photo[:150, :200]
-    stego = encode(cover, "dense")
-    assert (stego != cover).any(axis=2).mean() > 0.9
-    assert decode(stego) == b"dense"
+def test_a_version_1_image_of_a_model_that_changes_every_pixel_is_read(photo, grouped_model, monkeypatch):
+    monkeypatch.setattr(
+        "ganash_tf.gan.recipes.Recipe.sparse", False
+    )  # Its groups are of one, and it reads whole images.
+    assert decode(encode(photo[:200, :200], "dense")) == b"dense"
 
 
 def test_an_encoder_that_does_nothing_is_refused(small, grouped_model, monkeypatch, tmp_path):

@@ -50,10 +50,10 @@ class PixelCarrier:
         if image.lossy:
             return
         for picture in image.views():
-            for model, view in self._models.readers(channels.narrowed(self._models, picture)):
-                yield model, view
-                if _is_colourful(view):  # Then it was never grey, and each further try costs Argon2id calls.
-                    break
+            # A picture full of colour was never grey, and each model's try costs Argon2id calls.
+            least = 3 if _is_colourful(picture) else 1
+            readers = self._models.readers(channels.narrowed(self._models, picture))
+            yield from (reader for reader in readers if reader[0].channels >= least)
 
 
 def _is_colourful(picture: Picture) -> bool:

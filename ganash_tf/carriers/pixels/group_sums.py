@@ -62,13 +62,7 @@ class Reader:
 
 def write(model: Model, cover: Pixels, parts: Sequence[Part], seed: bytes) -> Pixels:
     """A copy of the cover that holds these symbols. A poor model may get some wrong, so the caller must check."""
-    if not model.recipe.sparse:
-        # Such a model was trained with bits in every pixel.
-        plane = _noise(seed, cover.shape[:2]) % 2**model.depth
-        for part in parts:
-            plane.reshape(-1)[part.groups[:, 0]] = part.symbols
-        return model.embed_image(cover, plane)
-    writer = _SparseWriter(model, cover, seed)
+    writer = _Writer(model, cover, seed)
     for part in parts:
         writer.write(part)
     return writer.stego
@@ -84,7 +78,7 @@ def _chunks(groups: Positions) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(groups), size)]
 
 
-class _SparseWriter:
+class _Writer:
     def __init__(self, model: Model, cover: Pixels, seed: bytes) -> None:
         self._model, self._cover, self._seed = model, cover, seed
         self.stego = cover.copy()

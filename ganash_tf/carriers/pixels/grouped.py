@@ -27,6 +27,7 @@ class _Layout:
 
     def __init__(self, model: Model, picture: Picture) -> None:
         self.model, self.picture = model, picture
+        # Runs that changed every pixel are only read in this layout. They write the learned carrier's.
         self.largest_group = _LARGEST_GROUP if model.recipe.sparse else 1
         usable = usable_pixels(picture)
         # Salt and header are read before any group size is known, so theirs follows from the picture.

@@ -32,7 +32,7 @@ def log_of(folder):
 @pytest.fixture(scope="module")
 def grey_run(photos, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "grey"
-    done = stego("train-ganash", "--data", photos, "-o", folder, "--grey", "--steps", 800, "--seed", 1, "--json")
+    done = stego("train-ganash", "--data", photos, "-o", folder, "--grey", "--steps", 80, "--seed", 1, "--json")
     return folder, done
 
 
@@ -40,7 +40,10 @@ def test_a_trained_run_carries_messages(grey_run, small):
     folder, done = grey_run
     (device,) = done.stderr.decode().splitlines()
     assert device.startswith("Training GANash on ")
-    assert json.loads(done.stdout)["held_out_wrong_bits"] < 0.001
+    assert json.loads(done.stdout)["held_out_wrong_bits"] == 0
+    log = log_of(folder)
+    assert np.mean([row["sample_bits"] for row in log[-20:]]) < np.mean([row["sample_bits"] for row in log[:10]])
+    assert np.load(folder / WEIGHTS)["encoder/steering/kernel"].any()  # Only the critic moves it from zero.
     message = random_bytes(ganash_tf.capacity(small[..., 0], model=folder))
     assert ganash_tf.decode(ganash_tf.encode(small[..., 0], message, model=folder), model=folder) == message
     with pytest.raises(StegoError, match="grey model"):
@@ -54,7 +57,7 @@ def test_a_resumed_run_reads_the_messages_of_its_earlier_model(grey_run, small):
     arrays, bias = dict(np.load(f"run/{CHECKPOINT}")), np.load(f"run/{WEIGHTS}")["decoder/output/bias"]
     (index,) = (int(key) for key, array in arrays.items() if np.array_equal(array, bias))
     np.savez(f"run/{CHECKPOINT}", **arrays | {str(key): -arrays[str(key)] for key in (index - 1, index)})
-    ganash_tf.train([], "run", options=TrainingOptions(steps=801, resume=True))
+    ganash_tf.train([], "run", options=TrainingOptions(steps=81, resume=True))
     assert ganash_tf.decode(hidden, model="run") == b"old"
     shutil.rmtree("run/stego-earlier")
     with pytest.raises(ganash_tf.NoMessageError):
@@ -68,8 +71,8 @@ def test_a_run_folder_holds_plain_data(grey_run):
         *("stego-split.json", "log.csv", "curves.png", "tensorboard"),
     }
     assert {name.split("/")[0] for name in np.load(folder / WEIGHTS)} == {"encoder", "decoder", "critic"}
-    assert b"wrong_bits" in next((folder / "tensorboard").iterdir()).read_bytes()
-    assert log_of(folder)[-1]["step"] == 800
+    assert b"sample_bits" in next((folder / "tensorboard").iterdir()).read_bytes()
+    assert log_of(folder)[-1]["step"] == 80
 
 
 def test_runs_are_not_lost_or_mixed_up(grey_run, photos, cover):
@@ -90,7 +93,7 @@ def test_one_step_from_another_depth_keeps_its_hidden_layers_and_is_refused(phot
     source = ganash_tf.gan.model.MODELS.folders[1]
     run = ganash_tf.train(photos, "run", depth=5, init=source, options=TrainingOptions(steps=1))
     old, new = np.load(source / WEIGHTS), run.load_arrays(WEIGHTS)
-    assert np.allclose(old["encoder/conv2/kernel"], new["encoder/conv2/kernel"], atol=0.01)
+    assert np.allclose(old["encoder/hidden2/kernel"], new["encoder/hidden2/kernel"], atol=0.01)
     assert new["decoder/output/kernel"].shape[-1] == 5
     with pytest.raises(StegoError, match="could not hide"):
         ganash_tf.encode(small, "x", "out.png", model="run")
