@@ -225,10 +225,11 @@ def test_repair_mends_an_encoder_that_errs(small, grouped_model, monkeypatch):
 
 
 def test_a_version_1_image_of_a_model_that_changes_every_pixel_is_read(photo, grouped_model, monkeypatch):
-    monkeypatch.setattr(
-        "ganash_tf.gan.recipes.Recipe.sparse", False
-    )  # Its groups are of one, and it reads whole images.
-    assert decode(encode(photo[:200, :200], "dense")) == b"dense"
+    with monkeypatch.context() as patch:
+        patch.setattr("ganash_tf.carriers.pixels.grouped._LARGEST_GROUP", 1)
+        stego = encode(photo[:200, :200], "dense")
+    monkeypatch.setattr("ganash_tf.gan.recipes.Recipe.sparse", False)
+    assert decode(stego) == b"dense"
 
 
 def test_an_encoder_that_does_nothing_is_refused(small, grouped_model, monkeypatch, tmp_path):

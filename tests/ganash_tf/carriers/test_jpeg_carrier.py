@@ -96,15 +96,18 @@ def test_only_the_password_reads_it(small):
         ganash_tf.decode("stego.jpg", password="wrong")
 
 
-def test_a_changed_coefficient_is_reported_as_damage(small):
+def test_one_changed_coefficient_is_mended_and_more_are_reported_as_damage(small):
     round_trip(saved(small))
-    stego = jpeg.read("stego.jpg")
+    message, stego = ganash_tf.decode("stego.jpg"), jpeg.read("stego.jpg")
     for column in (0, 8):  # One block of each stage.
         luma = stego.luma.coefficients.copy()
-        luma[0, column : column + 3] += 2
+        luma[0, column + 1] += 1
         jpeg.save(stego.with_luma(luma), "edited.jpg")
-        with pytest.raises(StegoError, match="damaged"):
-            ganash_tf.decode("edited.jpg")
+        assert ganash_tf.decode("edited.jpg") == message
+    luma[0, 10:13] += 2
+    jpeg.save(stego.with_luma(luma), "edited.jpg")
+    with pytest.raises(StegoError, match="damaged"):
+        ganash_tf.decode("edited.jpg")
 
 
 @pytest.mark.parametrize(
