@@ -18,6 +18,7 @@ _BITS_PER_FINE_STEP = 0.3
 _FINE_STEP = 8  # A change by such a step moves a block's pixels by about one level.
 _DISCREET_FACTOR, _MOST_DISCREET_RATE = 25, 0.3
 _LEAST_MEAN_SQUARED_STEP = 4  # Between those of qualities 98 and 99.
+_LEAST_NONZERO_SHARE = 0.02  # Below it the header, whose samples are fixed, spills into flat areas.
 _BUSY = 12  # The sum of a block's AC sizes, from which it hardly ever recurs by chance.
 _MOST_REPEATED = 0.15
 
@@ -40,7 +41,8 @@ def discreet_room(image: Jpeg) -> int:
     ac = _carrying_ac(image)
     if np.square(image.luma.table, dtype=float).mean() < _LEAST_MEAN_SQUARED_STEP or _is_drawn(ac):
         return -1
-    nonzero = np.count_nonzero(ac)
+    if (nonzero := np.count_nonzero(ac)) < _LEAST_NONZERO_SHARE * ac.size:
+        return -1
     return _payload(min(_DISCREET_FACTOR * math.sqrt(nonzero), _MOST_DISCREET_RATE * nonzero))
 
 

@@ -19,10 +19,12 @@ from ganash_tf.coding.symbols import Symbols
 from pipelines.arrays import Floats
 from pipelines.costs import juniward, payload
 from pipelines.data.keyed_order import Positions
+from pipelines.io import dct
 from pipelines.io.jpeg import LARGEST_AC, Jpeg
 
-BALANCE = 0.55  # A little over ½ measures best, as the network knows only part of what a detector can learn.
+BALANCE = 0.55  # From 0.5 to 0.6 measures alike; 0.3 and 0.7 are easier to detect.
 
+_NONZERO_PER_BIT = 40  # A short message takes only as many blocks as hold this many non-zero coefficients.
 _BLOCKS_AT_ONCE = 256  # Stays in the processor's cache.
 _MOST_TILT = 3.0
 _MOST_ENERGY = 30.0  # Products of two weights stay clear of subnormal numbers, which are slow.
@@ -36,8 +38,6 @@ _SURVEYED_BITS = 1000
 class CoefficientCanvas(Coefficients):
     """With a `balance` of 0 the network is not used, and the weights are plain J-UNIWARD's."""
 
-    spread = 64
-
     def __init__(self, cover: Cover, balance: float = BALANCE) -> None:
         super().__init__(cover.image)
         self._image, self._balance, luma = cover.image, balance, cover.image.luma
@@ -47,6 +47,8 @@ class CoefficientCanvas(Coefficients):
         self._crosses = blocks.crosses(*self.shape)
         self._costs = blocks.from_plane(juniward.costs(luma.coefficients, luma.table), *self.shape, MODES)
         self._errors = cover.rounding_errors()
+        # Where texture is rare, a message must be spread over more blocks to find enough of it.
+        self.spread = _NONZERO_PER_BIT * sum(self.sizes) // max(dct.nonzero_ac(luma.coefficients), 1)
 
     def weights(self, stage: int, positions: Positions, bits: float) -> Floats:
         """(4, n): the weight of each symbol, such that all have about `bits` of entropy."""
@@ -63,6 +65,7 @@ class CoefficientCanvas(Coefficients):
         return by_step.take(steps * np.intp(len(up)) + np.arange(len(up)))
 
     def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
+        """Take the shortest step from the cover's value: toward zero if it is of two, and never out of range."""
         changed = np.flatnonzero(symbols != self.read(stage, positions))
         positions, before = positions[changed], self._cover_samples[stage][positions[changed]]
         steps = (gray(symbols[changed]) - before + 1) % 4 - 1

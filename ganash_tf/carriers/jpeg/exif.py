@@ -60,7 +60,7 @@ def kept(cover: InputImage, orientation: int = 1) -> bytes | None:
             if _TAGS.Orientation in ours or orientation != 1:
                 ours[_TAGS.Orientation] = orientation
             body = ours.tobytes()
-    except (SyntaxError, ValueError, TypeError, AttributeError, KeyError, OSError, struct.error) as error:
+    except (SyntaxError, ValueError, TypeError, AttributeError, LookupError, OSError, struct.error) as error:
         raise StegoError(f"The EXIF data of {cover.name} is damaged. Leave out --keep-metadata.") from error
     if len(body) > _LONGEST_SEGMENT:
         raise StegoError(f"The EXIF data of {cover.name} is too long for a JPEG. Leave out --keep-metadata.")

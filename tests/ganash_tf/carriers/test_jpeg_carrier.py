@@ -82,6 +82,16 @@ def test_a_large_cover_takes_several_polar_blocks(photo):
     assert psnr(round_trip(cover, random_bytes(capacity(cover)))[..., None], images.load(cover).pixels) > 35
 
 
+def test_a_message_spreads_until_it_finds_enough_texture(photo):
+    pixels = np.full((1600, 1600, 1), 30, np.uint8)
+    pixels[:400, :320] = photo[:, -320:, 1:2]
+    cover = covers.Cover(jpeg.compress(pixels, 85))
+    changes = embedded(cover, 450) - cover.image.luma.coefficients
+    assert np.count_nonzero(changes) == np.count_nonzero(changes[:408, :328])
+    # The first polar blocks alone have about 230 of the 2,000 textured blocks.
+    assert blocks.from_plane(changes, 50, 40).any(axis=1).sum() > 300
+
+
 def test_coefficients_at_the_limit_stay_within_it():
     cover = jpeg.compress(np.zeros((64, 64, 1), np.uint8), 100)
     extreme = np.random.default_rng(0).choice([-jpeg.LARGEST_AC, jpeg.LARGEST_AC], (64, 64))
