@@ -1,5 +1,6 @@
 """J-UNIWARD (Holub, Fridrich and Denemark, 2014): S-UNIWARD's measure for a change to a JPEG coefficient."""
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -35,10 +36,14 @@ def costs(coefficients: dct.Coefficients, table: dct.Table) -> Floats:
         transposed = np.zeros(window.shape[::-1], np.float32)
         for band, (down, across) in zip(BANDS, _IMPACTS, strict=True):
             suitability = 1 / (np.abs(correlate(padded, *band)) + _STABILISER)
-            transposed += _weigh_rows(across, np.ascontiguousarray(_weigh_rows(down, suitability).T))
-        return dct.times_table(transposed, table.T).T
+            transposed += _weigh_rows(across, _turned(_weigh_rows(down, suitability)))
+        return dct.times_table(_turned(transposed), table)
 
     return map_tiles(on_tile, [coefficients], radius=WAVELET_REACH + 1, tile=filters.TILE, dtype=np.float32)
+
+
+def _turned(plane: Floats) -> Floats:
+    return np.asarray(cv2.transpose(plane))  # Several times faster than NumPy's copy.
 
 
 def _weigh_rows(impacts: Floats, plane: Floats) -> Floats:

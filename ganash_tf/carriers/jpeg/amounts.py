@@ -21,6 +21,7 @@ _LEAST_MEAN_SQUARED_STEP = 4  # Between those of qualities 98 and 99.
 _LEAST_NONZERO_SHARE = 0.02  # Below it the header, whose samples are fixed, spills into flat areas.
 _BUSY = 12  # The sum of a block's AC sizes, from which it hardly ever recurs by chance.
 _MOST_REPEATED = 0.15
+_SURVEYED_BLOCKS = 2**16
 
 
 def room(image: Jpeg) -> int:
@@ -57,6 +58,7 @@ def _carrying_ac(image: Jpeg) -> dct.Coefficients:
 
 def _is_drawn(ac: dct.Coefficients) -> bool:
     """Screenshots and drawings repeat busy blocks exactly, so a changed one stands out. Photos do not."""
-    busy = ac[np.abs(ac).sum(axis=1) >= _BUSY]
+    few = ac[:: len(ac) // _SURVEYED_BLOCKS + 1]
+    busy = few[np.abs(few).sum(axis=1) >= _BUSY]
     hashes = np.sort(busy @ np.cumprod(np.full(ac.shape[1], 1_000_003)))
     return bool(np.count_nonzero(hashes[1:] == hashes[:-1]) > _MOST_REPEATED * len(busy))
