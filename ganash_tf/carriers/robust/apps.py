@@ -1,7 +1,7 @@
 """Stand-ins for what chat apps do to a photo. The writer tries its mark in them."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -79,6 +79,8 @@ SHORT = Demand(
     spare_bits=100,
     skipping_psnr=45,
 )
+# Brightening erases all but a heavy mark from white, so a mostly white cover is not held to it.
+SHORT_ON_WHITE = replace(SHORT, trials=(SHORT.trials[0], replace(SHORT.trials[1], edit=""), *SHORT.trials[2:]))
 MEDIUM = Demand(
     (App(800, 60, resampler="skipping"), App(800, 58, resampler="soft"), HARSH[0], _GREY),
     checks=(*TYPICAL, *HARSH),

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ganash_tf.carriers.protocol import InputImage, Stego
-from ganash_tf.carriers.robust import apps, planning, search, trust
+from ganash_tf.carriers.robust import apps, search, trust
 from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.apps import App
 from ganash_tf.carriers.robust.layout import Key
@@ -76,7 +76,7 @@ class RobustCarrier:
             _marks_in.setdefault(cover, {})[earlier] = erased is not canvas
             if erased is not canvas:
                 canvas, planner = erased, Planner(erased, learned=self._learned)
-        for demand in planning.demands(len(sealed)):
+        for demand in planner.demands(len(sealed)):
             for boost in (1.0, 1.5):
                 if (mark := planner.faintest(key, sealed, demand, boost)) is None:
                     break

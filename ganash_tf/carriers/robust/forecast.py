@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ganash_tf.carriers.robust import trust
-from ganash_tf.carriers.robust.apps import REC_709, Demand
+from ganash_tf.carriers.robust.apps import REC_709, SHORT_ON_WHITE, Demand
 from ganash_tf.carriers.robust.grid import Grid
 from ganash_tf.carriers.robust.layout import STEPS
 from ganash_tf.carriers.robust.marking import Canvas
@@ -52,7 +52,7 @@ class Surveyor:
     """Maps of all that decides what a part of the cover can carry in a demand's trials."""
 
     def __init__(self, canvas: Canvas, demand: Demand) -> None:
-        self.canvas, self._long_side, view = canvas, demand.trials[0].long_side, canvas.view
+        self.canvas, self.demand, view = canvas, demand, canvas.view
         skipped, averaged = (
             luma_of(canvas.resized_by(replace(demand.trials[0], resampler=name))).astype(np.float32)
             for name in ("skipping", "area")
@@ -64,7 +64,7 @@ class Surveyor:
 
     def features(self, grid: Grid) -> Floats:
         """(down, across, 14): the network's input."""
-        canvas, view = self.canvas, self.canvas.view
+        canvas, view, long_side = self.canvas, self.canvas.view, self.demand.trials[0].long_side
         energy = view.coefficients(grid) ** 2
         energies = [
             energy.mean(axis=2),
@@ -74,8 +74,8 @@ class Surveyor:
         ]
         blocks = [
             *(per_block(plane, grid) for plane in (*canvas.room, canvas.opacity)),
-            np.log(max(grid.size) / min(self._long_side, max(canvas.shown.shape[:2]))) + 1,
-            np.log(self._long_side / 800),
+            np.log(max(grid.size) / min(long_side, max(canvas.shown.shape[:2]))) + 1,
+            np.log(long_side / 800),
             np.log(grid.side / 36),
             np.log(view.block_activity(grid)) / 2,
             per_block(view.levels, grid) / 128 - 1,
@@ -100,6 +100,8 @@ class Forecast:
     def __init__(self, surveyor: Surveyor, grid: Grid, *, learned: bool) -> None:
         features = surveyor.features(grid)
         outlook = trust.network("outlook")(features[None])[0] if learned else plain_outlook(features)
+        if surveyor.demand is SHORT_ON_WHITE:  # The network knows the second trial only as one that brightens.
+            outlook[..., 1::TRIALS] = outlook[..., ::TRIALS]
         self.grid, self._outlook = grid, outlook.reshape(-1, 3 * TRIALS)
         # The calmest part of a block decides how much a mark shows in it.
         self._exposure = per_block((_HIDING_ACTIVITY / surveyor.canvas.view.hiding) ** 3, grid).ravel()

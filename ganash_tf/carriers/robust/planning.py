@@ -24,6 +24,7 @@ _CAPACITY_PSNR = 37
 _LEAST_PSNR = 31  # Leaves room for a forecast that was too hopeful.
 _MOST_FILL = 0.7  # Of information, in bits for each coefficient.
 _ROUNDS = 6
+_NEARLY_WHITE = 235
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,6 @@ class Mark:
 def needed_bits(size: int) -> float:
     """The information at which the code, as measured, nearly always returns a sealed message of this many bytes."""
     return 1.26 * 8 * size + 4 * math.sqrt(8 * size)
-
-
-def demands(size: int) -> list[Demand]:
-    """What to try for, the most first."""
-    return [apps.SHORT] * (size <= _SHORT_BYTES) + [apps.MEDIUM, apps.LONG]
 
 
 class Planner:
@@ -59,10 +55,15 @@ class Planner:
         bits = max((min(plan.bits[1:].min(), _most_bits(plan.grid)) for plan in plans), default=0)
         return max((size - OVERHEAD for size in SIZES if 1.15 * needed_bits(size) <= bits), default=None)
 
+    def demands(self, size: int) -> list[Demand]:
+        """What to try for with a sealed message of this size, the most first."""
+        short = apps.SHORT_ON_WHITE if np.median(self._canvas.view.levels) > _NEARLY_WHITE else apps.SHORT
+        return [short] * (size <= _SHORT_BYTES) + [apps.MEDIUM, apps.LONG]
+
     def faintest(self, key: Key, sealed: bytes, demand: Demand, boost: float = 1.0) -> Mark | None:
         """The least visible mark with the bits that are needed and spare, times `boost`, or the one nearest to that."""
         usable = [grid for grid in self._grids if _most_bits(grid) > 8 * len(sealed)]
-        usable = usable[:3] if demand is apps.SHORT else usable[-3:]
+        usable = usable[:3] if apps.THUMBNAIL in demand.checks else usable[-3:]
         if not (plans := self._plans(usable, demand, _LEAST_PSNR)):
             return None
         aims = boost * (needed_bits(len(sealed)) + demand.spare_bits * _SPARE_SHARES)
