@@ -8,6 +8,7 @@ import errno
 import functools
 import gc
 import json
+import logging
 import math
 import os
 import signal
@@ -86,6 +87,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Pillow warns about oddities in users' files that are either harmless or reported as errors.
     warnings.filterwarnings("ignore", module="PIL")
+    logging.getLogger("PIL").setLevel(logging.CRITICAL)
     # A polite kill cleans up and saves a checkpoint, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # On one image, the collector would only slow the imports: too little garbage comes to be worth it.

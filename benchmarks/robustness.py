@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cv2
 import numpy as np
 
 import ganash_tf
@@ -33,6 +34,12 @@ OUTCOMES = ("exact", "refused", "not hidden")
 _PASSWORD_SHARE = 0.02  # Each costs several calls of Argon2id.
 _LONGEST_MESSAGE = 50_000
 _STEPS = np.array([1, 2, 128, 255], np.uint8)  # Added to a damaged sample, modulo 256.
+_JPEG_SETTINGS = {
+    cv2.IMWRITE_JPEG_QUALITY: list(range(50, 101)),
+    cv2.IMWRITE_JPEG_PROGRESSIVE: [0, 1],
+    cv2.IMWRITE_JPEG_RST_INTERVAL: [0, 0, 3],
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR: [cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444],
+}
 _FORMATS = ("PNG", "PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
 
 
@@ -99,9 +106,9 @@ class Trials:
         if self._path.suffix == ".png" and random.random() < 0.2:
             return np.dstack([cover, random.choice(np.array([0, 9, 255, 255], np.uint8), (height, width))])
         if self._path.suffix == ".jpg" and random.random() < 0.7:
-            quality, subsampling, progressive = (int(random.integers(*span)) for span in ((50, 101), (3,), (2,)))
             path = self._path.with_name("cover.jpg")
-            images.to_pillow(cover).save(path, quality=quality, subsampling=subsampling, progressive=progressive)
+            settings = [number for key, values in _JPEG_SETTINGS.items() for number in (key, random.choice(values))]
+            cv2.imwrite(str(path), cover[..., ::-1], list(map(int, settings)))
             return path
         return cover
 

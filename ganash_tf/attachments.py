@@ -112,14 +112,17 @@ def _listing(paths: list[str]) -> dict[str, str]:
     for path in paths:
         if _is_stream(path):
             raise StegoError(f"{path} is a stream, which has no name. Hide it alone, or save it as a file first.")
-        if (top := os.path.basename(os.path.abspath(path))) in tops:
+        if not (top := path and os.path.basename(os.path.abspath(path))):
+            raise StegoError(f"The path '{path}' ends in no name. Give a file or a folder.")
+        if top in tops:
             raise StegoError(f"{tops[top]} and {path} have the same name. Rename one, or hide a folder above them.")
         tops[top] = path
     listed: dict[str, str] = {}
+    left_out: list[str] = []
     size = 0
     try:
         for top, given in tops.items():
-            for name, path in _walk(top, given):
+            for name, path in _walk(top, given, left_out):
                 listed[name] = path
                 size += 0 if bundle.is_folder(name) else os.path.getsize(path)
                 if len(listed) > bundle.MAX_ENTRIES:
@@ -128,10 +131,12 @@ def _listing(paths: list[str]) -> dict[str, str]:
                     raise frame.over_limit()
     except OSError as error:
         raise _unreadable(error) from error
+    for path in left_out:
+        notices.warning("Left out %s: it is a link or a special file.", path)
     return listed
 
 
-def _walk(name: str, path: str) -> Iterator[tuple[str, str]]:
+def _walk(name: str, path: str, left_out: list[str]) -> Iterator[tuple[str, str]]:
     """Links inside a folder are not followed: they could lead to files that the user never meant to send."""
     if not os.path.isdir(path) or name.count("/") >= bundle.MAX_DEPTH:  # `bundle.pack` refuses what is too deep.
         yield name + "/" * os.path.isdir(path), path
@@ -140,9 +145,9 @@ def _walk(name: str, path: str) -> Iterator[tuple[str, str]]:
     for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
         if entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False):
             is_empty = False
-            yield from _walk(f"{name}/{entry.name}", entry.path)
+            yield from _walk(f"{name}/{entry.name}", entry.path, left_out)
         else:
-            notices.warning("Left out %s: it is a link or a special file.", entry.path)
+            left_out.append(entry.path)
     if is_empty:
         yield f"{name}/", path
 

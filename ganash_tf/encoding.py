@@ -58,8 +58,8 @@ class Encoding:
         secret = password_bytes(password)
         self._prepare()
         output, choice, message, stego = self._embed(secret)
-        # Looking at the cover again takes time, and making the file uses only one core.
         is_fallback = output is not self._choices[0][0]
+        # Looking at the cover again takes time, and making the file uses only one core.
         wait_for_warnings = start_beside(
             functools.partial(self._warnings, self._cover, choice, message, secret, is_fallback)
         )
