@@ -1,4 +1,4 @@
-"""Triplet training of the default preset: a step for the decoder, one for the critic, then one for the encoder.
+"""Triplet training of the default preset: a step for the decoder, one for the encoder, and one for the critic.
 
 With a cover C, the encoder's chances π for each pixel's change, a stego S drawn from them, and the critic K:
 
@@ -49,14 +49,14 @@ class BalanceTrainer(Trainer):
     def train_step(self, batch: Tensor) -> Logs:
         crops = ops.cast(batch, "float32")
         logs = minimize(self.decoder_optimizer, [self.decoder], self.decoder_loss)
+        logs |= minimize(self.total_optimizer, [self.encoder], lambda: self.total_loss(crops))
         if self.recipe.critic_weight:
-            # A critic that met only balanced stegos would never get going, so the first ones are not balanced.
-            stego = ops.stop_gradient(self.embed(crops, ops.clip(5 * self.progress - 0.5, 0, 1))[0])
+            stego = ops.stop_gradient(logs.pop("stego"))  # Drawing another would double the step's time.
             logs |= minimize(self.critic_optimizer, [self.critic], lambda: self.critic_loss(crops, stego))
-        return minimize(self.total_optimizer, [self.encoder], lambda: self.total_loss(crops)) | logs
+        return logs
 
     def critic_loss(self, crops: Tensor, stego: Tensor) -> tuple[Tensor, Logs]:
-        loss = ops.mean(ops.softplus(self.score(crops, crops[..., :-1]) - self.score(crops, stego)))
+        loss = ops.mean(ops.softplus(-self.lead(crops, stego)))
         return loss, {"critic_loss": loss}
 
     def decoder_loss(self) -> tuple[Tensor, Logs]:
@@ -64,23 +64,29 @@ class BalanceTrainer(Trainer):
         return ops.relu(loss - _SETTLED_SPREADING), {"decoder_loss": loss}
 
     def total_loss(self, crops: Tensor) -> tuple[Tensor, Logs]:
+        """The logs also hold the stego, if the critic needs one."""
         outputs = self.encoder(self._windows(crops[..., :-1], self._places()))
         surprise = -ops.mean(networks.log_likelihoods(outputs, np.zeros((1, self.recipe.channels))))
+        logs = {"sample_bits": surprise / (self.recipe.channels * math.log(2))}
         # The zero gives the corrections a gradient when there is no critic.
         loss = surprise + 0 * ops.mean(outputs["steering"])
         if self.recipe.critic_weight:
-            stego, divergence = self.embed(crops)
+            # A critic that met only balanced stegos would never get going, so the first ones are not balanced.
+            logs["stego"], divergence = self.embed(crops, ops.clip(5 * self.progress - 0.5, 0, 1))
             weight = self.recipe.critic_weight * ops.clip(10 * self.progress - 3, 0, 1)
-            lead = self.score(crops, stego) - self.score(crops, crops[..., :-1])
-            loss += weight * ops.mean(ops.square(lead)) + divergence
-        return loss, {"loss": loss, "sample_bits": surprise / (self.recipe.channels * math.log(2))}
+            loss += weight * ops.mean(ops.square(self.lead(crops, logs["stego"]))) + divergence
+        return loss, {"loss": loss, **logs}
+
+    def lead(self, crops: Tensor, stego: Tensor) -> Tensor:
+        """K(S) - K(C), shaped (batch,)."""
+        return self.score(crops, stego) - self.score(crops, crops[..., :-1])
 
     def score(self, crops: Tensor, pixels: Tensor) -> Tensor:
         """The critic's score for each of these covers or stegos, shaped (batch,)."""
         chances = ops.sigmoid(-crops[..., -1:] / LEVELS_PER_NAT)
         return self.critic(trim(ops.concatenate([pixels, chances], axis=-1), self.recipe.encoder_radius - 2))
 
-    def embed(self, crops: Tensor, balancing: Tensor = 1.0) -> tuple[Tensor, Tensor]:
+    def embed(self, crops: Tensor, balancing: Tensor) -> tuple[Tensor, Tensor]:
         """A stego drawn lattice by lattice, as `encode` writes one, and the mean KL(π ‖ π₀). Borders stay."""
         batch, side, channels = crops.shape[0], self.recipe.crop, self.recipe.channels
         stego, divergence = crops[..., :-1], 0.0
@@ -113,10 +119,13 @@ class BalanceTrainer(Trainer):
 
     def assess(self, crops: Tensor) -> dict[str, float]:
         crops = ops.cast(crops[:_ASSESSED_CROPS], "float32")
-        scores = {"sample_bits": float(ops.convert_to_numpy(self.total_loss(crops)[1]["sample_bits"]))}
-        scores["wrong_bits"] = self._unreadable_share()
+        logs = self.total_loss(crops)[1]
+        scores = {
+            "sample_bits": float(ops.convert_to_numpy(logs["sample_bits"])),
+            "wrong_bits": self._unreadable_share(),
+        }
         if self.recipe.critic_weight:
-            pair = crops[..., :-1], self.embed(crops)[0]
+            pair = crops[..., :-1], logs["stego"]
             scores["critic_auc"] = metrics.auc(*(ops.convert_to_numpy(self.score(crops, pixels)) for pixels in pair))
         return scores
 

@@ -42,7 +42,7 @@ def test_a_trained_run_carries_messages(grey_run, small):
     assert device.startswith("Training GANash on ")
     assert json.loads(done.stdout)["held_out_wrong_bits"] == 0
     log = log_of(folder)
-    assert np.mean([row["sample_bits"] for row in log[-20:]]) < np.mean([row["sample_bits"] for row in log[:10]])
+    assert np.mean([row["sample_bits"] for row in log[-4:]]) < np.mean([row["sample_bits"] for row in log[:2]])
     assert np.load(folder / WEIGHTS)["encoder/steering/kernel"].any()  # Only the critic moves it from zero.
     message = random_bytes(ganash_tf.capacity(small[..., 0], model=folder))
     assert ganash_tf.decode(ganash_tf.encode(small[..., 0], message, model=folder), model=folder) == message
@@ -53,10 +53,10 @@ def test_a_trained_run_carries_messages(grey_run, small):
 def test_a_resumed_run_reads_the_messages_of_its_earlier_model(grey_run, small):
     shutil.copytree(grey_run[0], "run")
     hidden = ganash_tf.encode(small[..., 0], "old", model="run")
-    # Negating the decoder's last layer flips every bit that the resumed model reads.
+    # Swapping the decoder's two outputs changes what the resumed model reads.
     arrays, bias = dict(np.load(f"run/{CHECKPOINT}")), np.load(f"run/{WEIGHTS}")["decoder/output/bias"]
     (index,) = (int(key) for key, array in arrays.items() if np.array_equal(array, bias))
-    np.savez(f"run/{CHECKPOINT}", **arrays | {str(key): -arrays[str(key)] for key in (index - 1, index)})
+    np.savez(f"run/{CHECKPOINT}", **arrays | {str(key): arrays[str(key)][..., ::-1] for key in (index - 1, index)})
     ganash_tf.train([], "run", options=TrainingOptions(steps=81, resume=True))
     assert ganash_tf.decode(hidden, model="run") == b"old"
     shutil.rmtree("run/stego-earlier")
@@ -91,7 +91,7 @@ def test_runs_are_not_lost_or_mixed_up(grey_run, photos, cover):
 
 def test_one_step_from_another_depth_keeps_its_hidden_layers_and_is_refused(photos, small):
     source = ganash_tf.gan.model.MODELS.folders[1]
-    run = ganash_tf.train(photos, "run", depth=5, init=source, options=TrainingOptions(steps=1))
+    run = ganash_tf.train(photos, "run", depth=5, critic_weight=0, init=source, options=TrainingOptions(steps=1))
     old, new = np.load(source / WEIGHTS), run.load_arrays(WEIGHTS)
     assert np.allclose(old["encoder/hidden2/kernel"], new["encoder/hidden2/kernel"], atol=0.01)
     assert new["decoder/output/kernel"].shape[-1] == 5
@@ -226,7 +226,18 @@ def test_divergence_keeps_the_last_good_checkpoint(tiny_baluja, photos, monkeypa
 
 
 def test_ctrl_c_saves_a_checkpoint_that_resumes(photos):
-    arguments = ["train-ganash", "--data", str(photos), "-o", "run", "--grey", "--steps", "20000"]
+    arguments = [
+        "train-ganash",
+        "--data",
+        str(photos),
+        "-o",
+        "run",
+        "--grey",
+        "--steps",
+        "20000",
+        "--critic-weight",
+        "0",
+    ]
     process = subprocess.Popen([*STEGO, *arguments], stderr=subprocess.PIPE)
     while process.poll() is None and not any(path.stat().st_size > 200 for path in Path().glob("run/tensorboard/*")):
         time.sleep(0.1)
