@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -115,19 +116,20 @@ def test_baseline_presets_learn_and_export(small, preset):
     assert clipped == (preset == "steganogan")
 
 
-def test_the_critic_reaches_the_default_encoder(photo):
-    def encoder_after_a_step(weight):
+def test_the_critic_moves_only_the_encoders_corrections(photo):
+    def encoder_after_two_steps(weight):
         import keras
 
         keras.utils.set_random_seed(0)
-        trainer = build_trainer(make_recipe(channels=1, critic_weight=weight), 0)
+        trainer = build_trainer(replace(make_recipe(channels=1, critic_weight=weight), crop=12, encoder_width=8), 0)
         trainer.progress.assign(0.5)
-        trainer.train_step(photo[:48, :12, :1].reshape(4, 12, 12, 1))
-        return trainer.encoder.get_weights()[0]
+        for _ in range(2):  # The critic starts by scoring everything alike.
+            trainer.train_step(photo[100:148, 200:212, 1:].reshape(4, 12, 12, 2))
+        return [trainer.encoder.get_layer(name).get_weights()[0] for name in ("mixture", "steering")]
 
-    without = encoder_after_a_step(0)
-    assert np.array_equal(without, encoder_after_a_step(0))
-    assert not np.array_equal(without, encoder_after_a_step(1000))
+    without, with_critic = encoder_after_two_steps(0), encoder_after_two_steps(1)
+    assert np.allclose(without[0], with_critic[0], atol=1e-4)
+    assert (without[1].any(), with_critic[1].any()) == (False, True)
 
 
 @pytest.mark.parametrize(("channels", "depth"), MIXES)
