@@ -44,7 +44,8 @@ def step_time(trainer: Any, *, xla: bool, fused: int = 1) -> str:
     import tensorflow as tf
 
     recipe = trainer.recipe
-    batch = np.resize(sample_photo(), (recipe.batch_size, recipe.crop, recipe.crop, recipe.channels))
+    planes = recipe.channels + getattr(recipe, "balanced", False)  # GANash's crops come with their costs.
+    batch = np.resize(sample_photo(), (recipe.batch_size, recipe.crop, recipe.crop, planes))
 
     def steps(batch: Any) -> Any:
         tf.while_loop(lambda done: done < fused - 1, lambda done: (trainer.train_step(batch), [done + 1])[1], [0])

@@ -27,7 +27,9 @@ def on_secrecy(choice: Choice, cover: InputImage, message: Message) -> str | Non
         return f"Easy to detect: {cover.name} is a JPEG, and every change shows in a PNG of it. Write a .jpg instead."
     room = discreet_capacity(choice, cover)
     if not room:
-        kinds = "screenshots, drawings and tiny images" + ", or JPEGs of top quality" * (choice.name == "jpeg")
+        kinds = "screenshots, drawings, tiny images and " + (
+            "JPEGs of top quality" if choice.name == "jpeg" else "former JPEGs"
+        )
         return f"Easy to detect: {cover.name} cannot hide anything, like {kinds}. Use an ordinary, detailed photo."
     if len(message.content) <= room or len(frame.compress(message, room)[1]) <= room:
         return None

@@ -12,19 +12,21 @@ import numpy as np
 from ganash_tf.gan.balance import changes
 from pipelines.arrays import Floats
 from pipelines.costs import payload
+from pipelines.io import dct, images
 from pipelines.io.images import Picture, Pixels
 
 _MOST_DEFLECTION = 0.05
 _MOST_RATE = 0.4  # Bits per pixel. Nothing above it has been shown to be hard to detect.
 _OVERHEAD_BYTES = 61
 _MOST_REPEATS = 0.15  # In a drawing or a screenshot, even the busiest places have more.
+_MOST_GRID_SCORE = 8.0  # In standard errors.
 _TILE, _SEAM, _MOST_TILES = 64, 9, 100
 _MOST_COST = 1e3
 
 
 def discreet_bytes(picture: Picture) -> int:
     pixels, inside = _sampled(picture.pixels), _inside(picture)
-    if not inside.any():
+    if not inside.any() or _was_a_jpeg(pixels):
         return 0
     stride = int(inside.sum()) // 2**15 | 1
     costs = np.minimum(changes.costs(pixels)[inside][None, ::stride], _MOST_COST)
@@ -59,6 +61,17 @@ def _inside(picture: Picture) -> np.ndarray:
         rows, columns = (np.abs(np.arange(side) % _TILE - (_TILE - 1) / 2) < _TILE / 2 - _SEAM for side in inside.shape)
         inside &= rows[:, None] & columns
     return inside
+
+
+def _was_a_jpeg(pixels: Pixels) -> bool:
+    """Whether far more DCT coefficients are zero on the JPEG grid than beside it. Compressing again shows any change."""
+    luma = images.with_channels(pixels[:512, :512], 1)[..., 0].astype(np.float32)
+    height, width = (max(side - 4, 0) // 8 * 8 for side in luma.shape)
+    if not height * width:
+        return False
+    on, beside = (np.abs(dct.transform(luma[at : at + height, at : at + width])) < 0.5 for at in (0, 4))
+    surplus = (on.astype(np.int8) - beside).reshape(-1, 8, width // 8, 8).sum(axis=(1, 3))
+    return bool(surplus.mean() > 1 and surplus.sum() > _MOST_GRID_SCORE * np.sqrt(np.square(surplus).sum()))
 
 
 def _repeats(pixels: Pixels) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from conftest import hard_covers, random_bytes
+from PIL import Image
 
 import ganash_tf
 from ganash_tf import NoMessageError, StegoError
@@ -126,6 +127,11 @@ def test_every_pixel_reaches_every_phase_without_wrapping(channels, depth):
     moved = phases.moved(pixels, wanted)
     assert np.array_equal(moved.astype(int) @ MIXES[channels, depth] % 2**depth, wanted)
     assert np.abs(moved.astype(int) - pixels).max() <= 3
+
+
+def test_a_former_jpeg_hides_nothing(photo):
+    Image.fromarray(photo).save("photo.jpg", quality=95)
+    assert discreet_bytes(Picture(np.asarray(Image.open("photo.jpg")))) == 0
 
 
 def test_the_discreet_figure_follows_texture_and_the_root_of_the_area(photo):
