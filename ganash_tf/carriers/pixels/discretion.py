@@ -64,7 +64,7 @@ def _inside(picture: Picture) -> np.ndarray:
 
 
 def _was_a_jpeg(pixels: Pixels) -> bool:
-    """Whether far more DCT coefficients are zero on the JPEG grid than beside it. Compressing again shows any change."""
+    """Whether far more DCT coefficients are zero on the JPEG grid than beside it. Then any change would show."""
     luma = images.with_channels(pixels[:512, :512], 1)[..., 0].astype(np.float32)
     height, width = (max(side - 4, 0) // 8 * 8 for side in luma.shape)
     if not height * width:
