@@ -9,12 +9,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ganash_tf.gan.model import UNSURE
 from pipelines.io import images
 from pipelines.io.images import Pixels
 from pipelines.terminal import notices
@@ -119,10 +117,3 @@ def drawing(random: np.random.Generator) -> Image.Image:
         text = "".join(random.choice(list("etaoinshrdlu MW.,   0123"), random.integers(60)))
         pen.text((4, top), text, fill=ink, font=ImageFont.load_default(size))
     return image
-
-
-def one_pass(model: Any, cover: Pixels, random: np.random.Generator) -> tuple[Pixels, float]:
-    """Random bits into every pixel, with no repair or parity: the stego, and the share of bits that read wrongly."""
-    symbols = random.integers(2**model.depth, size=cover.shape[:2], dtype=np.uint8)
-    stego = model.embed_image(cover, symbols)
-    return stego, float(np.bitwise_count(model.read_image(stego) % UNSURE ^ symbols).mean() / model.depth)
