@@ -27,7 +27,8 @@ class DenseModel:
         self.recipe: Recipe = run.recipe(Recipe)
         self.depth, self.channels = self.recipe.depth, self.recipe.channels
         self.can_refine = self.recipe.residual
-        self.strengths = STRENGTHS if self.recipe.residual else (1.0, 1.0)
+        # The encoder also works a little below the strengths that it was trained on.
+        self.strengths = (0.75 * STRENGTHS[0], STRENGTHS[1]) if self.recipe.residual else (1.0, 1.0)
         self._encoder, self._decoder = Network(run, "encoder", self.channels), Network(run, "decoder", self.depth)
         self._gradient = Network(run, "gradient", self.channels + self.depth)
 

@@ -18,8 +18,8 @@ from pipelines.arrays import Floats
 from pipelines.io.images import Pixels
 
 _MOMENTUM, _MEMORY = 0.5, 0.9
-_FIRST_STEP, _LAST_STEP = 0.3, 0.05  # In 8-bit levels.
-_STEERING = 12.0
+_FIRST_STEP, _LAST_STEP = 0.4, 0.05  # In 8-bit levels.
+_STEERING = 8.0
 
 
 class Refinement:

@@ -71,7 +71,7 @@ class Trial:
 
     def _refined(self, measured: float) -> float:
         """With what refinement adds: most where the encoder gets half way. The factor is fitted to training photos."""
-        return measured + 0.35 * max(measured, 0) * (1 - measured) * self._model.can_refine
+        return measured + 0.45 * max(measured, 0) * (1 - measured) * self._model.can_refine
 
 
 def _sampled(length: int) -> np.ndarray:
