@@ -31,7 +31,9 @@ def logits(pixels):
     samples = list(np.ndindex(3, 3, 3))
     covariance = [[0.95 ** np.hypot(y - v, x - u) * 0.96 ** (c != k) for v, u, k in samples] for y, x, c in samples]
     variances, axes = np.linalg.eigh(67**2 * np.array(covariance) + 4 * np.eye(27))
-    features = convolve(np.pad(pixels, ((4, 4), (4, 4), (0, 0)), "edge") - 127.5, "conv1", axes / variances**0.5 @ axes.T)
+    features = convolve(
+        np.pad(pixels, ((4, 4), (4, 4), (0, 0)), "edge") - 127.5, "conv1", axes / variances**0.5 @ axes.T
+    )
     for layer in ("conv2", "conv3", "output"):
         features = np.maximum(features, 0.01 * features) - arrays[f"decoder/{layer}/mean"]
         features = convolve(features / np.sqrt(arrays[f"decoder/{layer}/variance"] + 0.001), layer)

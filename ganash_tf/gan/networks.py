@@ -29,7 +29,7 @@ def build_encoder(recipe: Recipe) -> keras.Model:
     """(cover, message) to the stego; for the default preset, to each sample's logits over `changes`."""
     cover = keras.Input((None, None, recipe.channels), name="cover")
     message = keras.Input((None, None, recipe.depth), name="message")
-    build = {"default": _phase_encoder, "steganogan": _dense_encoder}.get(recipe.preset, _paper_encoder)
+    build = {"default": _phase_encoder, "table-1": _paper_encoder, "steganogan": _dense_encoder}[recipe.present_name]
     return keras.Model([cover, message], build(cover, message, recipe), name="encoder")
 
 

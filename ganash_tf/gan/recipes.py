@@ -25,12 +25,17 @@ class Recipe:
     depth: int = 4
     channels: int = 3
     balanced: bool = False  # The encoder gives each change's likelihood (see `balance`), and not the stego itself.
-    residual: bool = False  # Has the networks of `gan.residual`. A `paper` run without them is like `table-1`.
+    residual: bool = False  # Has the networks of `gan.residual`.
 
     def __post_init__(self) -> None:
         check_choice("preset", self.preset, PRESETS)
         check_ranges(self, depth=(1, 5), channels=(1, 3), encoder_radius=(1, 4), decoder_radius=(0, 4))
         check_ranges(self, crop=(8, 512), batch_size=(1, 256), encoder_width=(1, 512), decoder_width=(1, 512))
+
+    @property
+    def present_name(self) -> str:
+        """The preset that makes these networks. Runs of format version 1 call `table-1` "paper"."""
+        return "table-1" if self.preset == "paper" and not self.residual else self.preset
 
     @property
     def sparse(self) -> bool:

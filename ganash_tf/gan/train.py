@@ -63,8 +63,8 @@ def _suited_to(source: Run | None, recipe: Recipe) -> Recipe:
     if source is None:
         return recipe
     start = source.recipe(Recipe)
-    if start.preset != recipe.preset:
-        raise StegoError(f"{source.folder} has the preset {start.preset}. Pass the same --preset.")
+    if start.present_name != recipe.present_name:
+        raise StegoError(f"{source.folder} has the preset {start.present_name}. Pass the same --preset.")
     # The full rate would undo more of a long training than a short one makes good.
     return replace(recipe, total_rate=recipe.total_rate / 5) if start.balanced else recipe
 
@@ -77,5 +77,5 @@ def build_trainer(recipe: Recipe, seed: int) -> "Trainer":
 
     if recipe.balanced or recipe.residual:
         return (BalanceTrainer if recipe.balanced else ResidualTrainer)(recipe, seed)
-    trainers = {"default": ChoiceTrainer, "steganogan": WassersteinTrainer}
-    return trainers.get(recipe.preset, TripletTrainer)(recipe, seed)
+    trainers = {"default": ChoiceTrainer, "table-1": TripletTrainer, "steganogan": WassersteinTrainer}
+    return trainers[recipe.present_name](recipe, seed)

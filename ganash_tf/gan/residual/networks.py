@@ -16,7 +16,7 @@ from pipelines.train.trainer import Tensor
 
 _SLOPE = 0.01
 _LARGEST_CHANGE = 64.0
-_STEPS_WITH_STATISTICS = 200
+_PASSES_WITH_STATISTICS = 200
 
 
 def whitening(channels: int) -> np.ndarray:
@@ -98,7 +98,7 @@ class NormalisedConvolution(_Convolution):
         return self.convolve(features, precision)
 
     def _observe(self, sample: Tensor) -> None:
-        rate = ops.where(self.steps < _STEPS_WITH_STATISTICS, 0.02, 0.0)
+        rate = ops.where(self.steps < _PASSES_WITH_STATISTICS, 0.02, 0.0)
         self.variance.assign_add(rate * (ops.mean(ops.square(sample - self.mean), axis=(0, 1, 2)) - self.variance))
         self.mean.assign_add(rate * (ops.mean(sample, axis=(0, 1, 2)) - self.mean))
         self.steps.assign_add(1.0)
