@@ -89,14 +89,14 @@ def has_header(model: DenseModel, picture: Picture) -> bool:
 
 def open_header(model: DenseModel, picture: Picture, password: bytes | None) -> tuple[Header, keys.Keys] | None:
     """The header and its keys, or None. Only a picture that has a header costs a call of Argon2id."""
-    header = read_header(model, picture.pixels)
+    header = _read_header(model, picture.pixels)
     if header is None:
         return None
     derived = keys.derive(header.salt, password)
     return (header, derived) if header.key_tag == layout.key_tag(derived) else None
 
 
-def read_header(model: DenseModel, pixels: Pixels | Floats) -> Header | None:
+def _read_header(model: DenseModel, pixels: Pixels | Floats) -> Header | None:
     side, seen = layout.lead_side(model.depth), _least_side(model)
     if min(pixels.shape[:2]) < seen:
         return None
@@ -160,7 +160,7 @@ def _write(
     slots.write(body, signs)
     wanted = sizing.needed_information(8 * len(body) / slots.count, slots.count)
     for stego in _attempts(model, area, trial, signs, wanted):
-        if read_header(model, stego) == header and slots.read(model.logits(stego), len(body)) == body:
+        if _read_header(model, stego) == header and slots.read(model.logits(stego), len(body)) == body:
             return stego
     return None
 
