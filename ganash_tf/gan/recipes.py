@@ -61,7 +61,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     # Distortion is on pixels scaled to -1..1.
     "paper": {
-        "steps": 40000,
+        "steps": 32000,
         "crop": 40,
         "batch_size": 8,
         "critic_rate": 1e-4,
