@@ -26,8 +26,6 @@ LONGEST_SIDE = 2**16 - 1
 
 _LABEL = b"stego ganash learned"
 _LEAD_BITS, _PILOTS = 2048, 128
-_PATHS = 8  # Of the list decoder.
-_MOST_LISTED_BITS = 2**23  # Longer codewords get fewer paths, to bound the memory.
 _TAG_BYTES = 4
 _FIELDS = struct.Struct(f">{SALT_BYTES}s{_TAG_BYTES}sBHHI")
 HEADER_BYTES = _FIELDS.size + _TAG_BYTES
@@ -70,6 +68,11 @@ def body_bits(rows: int, columns: int, depth: int) -> int:
     return (rows * columns - lead_side(depth) ** 2) * depth
 
 
+def paths(coded_bits: int) -> int:
+    """How many paths the list decoder keeps: fewer in a long codeword, to bound the memory."""
+    return min(max(2**23 // coded_bits, 1), 8)
+
+
 class Slots:
     """The outputs that one codeword takes, in a keyed order, so that a hard part of the cover spreads its errors.
 
@@ -93,8 +96,7 @@ class Slots:
         log_odds = logits.take(self._places) * (2 * self._mask - 1)
         if 3 * np.count_nonzero(log_odds[: self._pilots] <= 0) > self._pilots:
             return b""
-        paths = min(max(_MOST_LISTED_BITS // self.count, 1), _PATHS)
-        return np.packbits(correction.decode(log_odds[self._pilots :], 8 * size, paths)).tobytes()
+        return np.packbits(correction.decode(log_odds[self._pilots :], 8 * size, paths(self.count))).tobytes()
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from ganash_tf.carriers.learned import layout
 from ganash_tf.carriers.learned.model import DenseModel
 from ganash_tf.coding import correction
 from pipelines.arrays import Floats
@@ -27,8 +28,9 @@ def information(logits: Floats, signs: Floats) -> float:
 
 
 def needed_information(rate: float, coded_bits: int) -> float:
-    """What the polar code needs to decode at this rate. The gap is fitted to trials, and shrinks in longer blocks."""
-    return rate + math.sqrt(rate * (1 - rate)) * (0.11 + 3 / math.sqrt(coded_bits))
+    """What the polar code needs to decode at this rate. The gap is fitted to trials."""
+    gap = 0.11 + 3 / math.sqrt(coded_bits) + 0.02 * math.log2(8 / layout.paths(coded_bits))
+    return rate + gap * math.sqrt(rate * (1 - rate))
 
 
 class Trial:
