@@ -17,8 +17,10 @@ from pipelines.costs import payload
 from pipelines.data.keyed_order import Positions
 from pipelines.io.images import Picture, Pixels
 
-# Past this many bits per pixel nearly any detector wins, and the changes are only kept small.
-_MOST_BALANCED_RATE = 1.1
+# Past this many bits per pixel, or in all, a trained detector wins anyway, and the encoder is not worth its time.
+_MOST_BALANCED_RATE, _MOST_BALANCED_BITS = 1.1, 2**21
+# Time grows with the pixels that are looked at. The spread is their number for each bit.
+_PIXELS_TO_CHOOSE_FROM, _LEAST_SPREAD, _MOST_SPREAD = 2**22, 3, 16
 # Energies are in nats: a change's weight is exp(-energy).
 _MOST_WEIGHED_ENERGY = 7.0  # The encoder is spared pixels that would change less often than this.
 _WEIGHED_PER_BIT, _ALWAYS_WEIGHED = 3, 2**13  # It is the slow part, so a long message has a limit on pixels too.
@@ -30,13 +32,13 @@ _SURVEYED = 2048
 class PixelCanvas(PixelMedium):
     """Its `pixels` become the stego's. Without `balanced`, the encoder is left out and the costs alone decide."""
 
-    spread = 16
-
     def __init__(self, model: Model, cover: Picture, bits: int, *, balanced: bool = True) -> None:
         super().__init__(model, replace(cover, pixels=cover.pixels.copy()))
         self._cover = cover.pixels
         self._flat_cover, self._flat = (image.reshape(-1, model.channels) for image in (self._cover, self.pixels))
-        self._balanced = balanced and bits <= min(_MOST_BALANCED_RATE, 0.55 * model.depth) * sum(self.sizes)
+        most = min(min(_MOST_BALANCED_RATE, 0.55 * model.depth) * sum(self.sizes), _MOST_BALANCED_BITS)
+        self._balanced = balanced and bits <= most
+        self.spread = min(max(_PIXELS_TO_CHOOSE_FROM // max(bits, 1), _LEAST_SPREAD), _MOST_SPREAD)
         self._phase_of = np.argsort(model.layered_symbols).astype(np.uint8)
         self._steps = changes.steps(model.channels)
         self._step_shifts = model.phases.of(self._steps.astype(np.uint8))

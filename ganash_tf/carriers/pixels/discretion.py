@@ -19,14 +19,14 @@ _MOST_DEFLECTION = 0.05
 _MOST_RATE = 0.4  # Bits per pixel. Nothing above it has been shown to be hard to detect.
 _OVERHEAD_BYTES = 61
 _MOST_REPEATS = 0.15  # In a drawing or a screenshot, even the busiest places have more.
-_MOST_GRID_SCORE = 8.0  # In standard errors.
+_TESTED_SIDE, _MOST_GRID_SCORE = 512, 8.0  # In pixels, and in standard errors.
 _TILE, _SEAM, _MOST_TILES = 64, 9, 100
 _MOST_COST = 1e3
 
 
 def discreet_bytes(picture: Picture) -> int:
     pixels, inside = _sampled(picture.pixels), _inside(picture)
-    if not inside.any() or _was_a_jpeg(pixels):
+    if not inside.any() or _was_a_jpeg(picture.pixels):
         return 0
     stride = int(inside.sum()) // 2**15 | 1
     costs = np.minimum(changes.costs(pixels)[inside][None, ::stride], _MOST_COST)
@@ -65,7 +65,8 @@ def _inside(picture: Picture) -> np.ndarray:
 
 def _was_a_jpeg(pixels: Pixels) -> bool:
     """Whether far more DCT coefficients are zero on the JPEG grid than beside it. Then any change would show."""
-    luma = images.with_channels(pixels[:512, :512], 1)[..., 0].astype(np.float32)
+    top, left = (max(side - _TESTED_SIDE, 0) // 16 * 8 for side in pixels.shape[:2])
+    luma = images.with_channels(pixels[top:, left:][:_TESTED_SIDE, :_TESTED_SIDE], 1)[..., 0].astype(np.float32)
     height, width = (max(side - 4, 0) // 8 * 8 for side in luma.shape)
     if not height * width:
         return False
