@@ -14,7 +14,6 @@ from conftest import hard_covers, random_bytes
 from PIL import Image
 
 import ganash_tf
-from ganash_tf.envelope import frame
 from glsnet_tf.analysis.certain import low_planes, own, payloads
 from glsnet_tf.analysis.evidence import Region, Suspect
 
@@ -157,6 +156,6 @@ def test_our_own_files_are_named_and_saved(small):
 
 def test_a_damaged_message_of_ours_is_still_named(small, monkeypatch):
     stego = ganash_tf.encode(small, TEXT)
-    monkeypatch.setattr("ganash_tf.envelope.frame.open_body", Mock(side_effect=frame.damaged()))
+    monkeypatch.setattr("ganash_tf.envelope.frame.decrypt", Mock(return_value=None))
     (finding,) = own.check(Suspect(stego)).findings
     assert "damaged" in finding.text
