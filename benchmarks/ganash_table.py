@@ -1,7 +1,7 @@
 """GANash's Table II at 360×360: LSB, SteganoGAN's published weights, the paper's GANash and our default.
 
-With only --lenna it takes about a minute, and gives all the times. See `benchmarks.steganogan_pairs` for how to install
-SteganoGAN.
+With only --lenna it takes about a minute, and gives all the times. SteganoGAN needs reedsolo 0.3 and we need a later
+one, so its row is made apart, with --steganogan, where it is installed as `benchmarks.steganogan_pairs` says.
 """
 
 import copy
@@ -123,7 +123,7 @@ def methods(printed: Path | None) -> dict[str, Method]:
     (shipped,) = DENSE_MODELS.select().models
     unrefined = copy.copy(shipped)
     unrefined.can_refine = False
-    found: dict[str, Method] = {"LSB": Lsb(), "SteganoGAN": SteganoGan()}
+    found: dict[str, Method] = {"LSB": Lsb()}
     if printed:
         found["`table-1`, full"] = Learned(DENSE_MODELS.select(printed).models[0])
     return found | {
@@ -131,7 +131,8 @@ def methods(printed: Path | None) -> dict[str, Method]:
         "`paper`, 3 bits": Learned(shipped, 3),
         "`paper`, 3 bits, no refinement": Learned(unrefined, 3),
         "Default, 3 bits": Default(3),
-        "Default, 3 bits, no network": Default(3, balanced=False),
+        "Default, 1 bit": Default(1),  # Its encoder is idle at much higher payloads.
+        "Default, 1 bit, no network": Default(1, balanced=False),
     }
 
 
@@ -192,14 +193,17 @@ def command_times(cover: Pixels, bits: int) -> list[object]:
 @click.option("--validation", multiple=True, metavar="DATA")
 @click.option("--table-1", "printed", type=click.Path(path_type=Path), metavar="RUN", help="A run of that preset.")
 @click.option("--only", default="", metavar="TEXT", help="Take only the methods whose names hold this.")
-def main(lenna: str | None, validation: tuple[str, ...], printed: Path | None, only: str) -> None:
-    chosen = {name: method for name, method in methods(printed).items() if only in name}
+@click.option("--steganogan", is_flag=True, help="Measure SteganoGAN alone.")
+def main(lenna: str | None, validation: tuple[str, ...], printed: Path | None, only: str, steganogan: bool) -> None:
+    offered: dict[str, Method] = {"SteganoGAN": SteganoGan()} if steganogan else methods(printed)
+    chosen = {name: method for name, method in offered.items() if only in name}
     header = ["Method", "Net bits per pixel", "Wrong bits", "Exact", "MSE", "PSNR", "SSIM", "Correlation"]
     if lenna:
         cover = square(images.load(lenna).pixels)
         rows = ([name, *row(method, 3 * [cover], times=True)] for name, method in chosen.items())
         table([*header, "Encode", "Decode"], rows)
-        table(["Bits per pixel", "`encode --model paper`", "`decode`"], (command_times(cover, bits) for bits in (2, 3)))
+        if not steganogan:
+            table(["Bits per pixel", "`encode --model paper`", "`decode`"], (command_times(cover, n) for n in (2, 3)))
     if validation:
         covers = [square(images.with_channels(images.load(file).pixels, 3)) for file in all_image_files(validation)]
         table(header, ([name, *row(method, covers, times=False)] for name, method in chosen.items()))

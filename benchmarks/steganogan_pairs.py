@@ -1,6 +1,7 @@
 """Write cover/ and stego/ folders with SteganoGAN's published weights and a random text in each image.
 
-Install it with `pip install --no-deps steganogan==0.1.3 torch imageio tqdm`: its own pins are too old to be met.
+Install it with `pip install --no-deps steganogan==0.1.3 reedsolo==0.3 torch imageio tqdm`, apart from this project's
+packages: its own pins are too old to be met.
 """
 
 import functools
