@@ -1,8 +1,8 @@
 """How well two detectors that were trained against a method find it: `srnet-lite`, and hand-made features.
 
 METHOD is an embedder's name, `ganash-no-network`, `ganash-side-informed` (for JPEGs), `steghide`, or a folder of stegos
-with their covers' stems. A PAYLOAD is a rate, such as 0.4, or a length, such as 200B; give the largest first. The
-command can be stopped and repeated.
+with their covers' stems. A PAYLOAD is a rate, such as 0.4, a length, such as 200B, or `advised`, which is what
+`capacity` calls hard to detect in each cover. Give the largest first. The command can be stopped and repeated.
 """
 
 from pathlib import Path

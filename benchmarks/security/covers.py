@@ -7,14 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from ganash_tf.carriers.jpeg.amounts import discreet_room
+from ganash_tf.carriers.pixels.discretion import discreet_bytes
 from glsnet_tf.inputs.crops import turned_at_random
 from glsnet_tf.inputs.samples import Samples
 from glsnet_tf.inputs.views import TILE
 from pipelines.data.datasets import image_files
+from pipelines.errors import StegoError
 from pipelines.io import images, jpeg
 from pipelines.io.images import Pixels
 
 QUALITY = 75
+ADVISED = "advised"
 Counts = tuple[int, int, int]  # To train on, to hold out and to judge.
 FULL: Counts = 2400, 400, 600
 SMALL: Counts = 600, 150, 250
@@ -37,12 +41,23 @@ class Cover:
         return Samples.of(self.image)
 
     def rate(self, payload: str) -> float:
-        """Bits per pixel or per non-zero AC coefficient, from such a rate or from a length like `200B`."""
-        return 8 * int(payload[:-1]) / self._units if payload.endswith("B") else float(payload)
+        """Bits per pixel or per non-zero AC coefficient, from such a rate, a length like `200B`, or `advised`."""
+        return 8 * self.length(payload) / self._units if payload.endswith(("B", ADVISED)) else float(payload)
 
     def length(self, payload: str) -> int:
         """In bytes."""
+        if payload == ADVISED:
+            return self._advised
         return int(payload[:-1]) if payload.endswith("B") else int(float(payload) * self._units / 8)
+
+    @functools.cached_property
+    def _advised(self) -> int:
+        """What `capacity` calls hard to detect."""
+        image = self.image
+        size = discreet_room(image) if isinstance(image, jpeg.Jpeg) else discreet_bytes(images.load(image))
+        if size <= 0:
+            raise StegoError("The cover can hide nothing.")
+        return size
 
     @property
     def _units(self) -> int:
