@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.arrays import Floats as Floats
+from pipelines.arrays import Floats
 from pipelines.data.tiles import map_tiles
 
 TILE = 512

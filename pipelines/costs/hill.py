@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pipelines.costs.filters import Floats, correlate, local_mean, map_channels, mirrored
+from pipelines.arrays import Floats
+from pipelines.costs.filters import correlate, local_mean, map_channels, mirrored
 from pipelines.io.images import Pixels
 
 _SECOND_DIFFERENCE = np.array([-0.5, 1, -0.5])

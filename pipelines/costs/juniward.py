@@ -5,8 +5,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from pipelines.arrays import Floats
 from pipelines.costs import filters
-from pipelines.costs.filters import BANDS, WAVELET_REACH, Floats, correlate, mirrored
+from pipelines.costs.filters import BANDS, WAVELET_REACH, correlate, mirrored
 from pipelines.data.tiles import map_tiles
 from pipelines.io import dct
 

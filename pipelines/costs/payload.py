@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.costs.filters import Floats
+from pipelines.arrays import Floats
 from pipelines.parallel import map_on_all_cores
 
 Ways: TypeAlias = NDArray[Any] | int

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pipelines.costs.filters import Floats, local_mean
+from pipelines.arrays import Floats
+from pipelines.costs.filters import local_mean
 from pipelines.io import dct
 
 _LEAST_ENERGY = 1e-4
