@@ -52,7 +52,7 @@ class App:
             pixels = np.atleast_3d(cv2.convertScaleAbs(pixels, alpha=self.gain))
         # Both formats code luma apart from colour, and colour would take as long again.
         file = io.BytesIO()
-        Image.fromarray(luma_of(pixels)).save(file, self.format, quality=self.quality, method=2)
+        Image.fromarray(luma_of(pixels)).save(file, self.format, quality=self.quality)
         return np.asarray(Image.open(file).convert("L"))
 
 
