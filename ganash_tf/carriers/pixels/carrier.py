@@ -51,7 +51,7 @@ class PixelCarrier:
             return
         for picture in image.views():
             # A picture full of colour was never grey, and each model's try costs Argon2id calls.
-            least = 3 if _is_colourful(picture) else 1
+            least = max(model.channels for model in self._models.models) if _is_colourful(picture) else 1
             readers = self._models.readers(channels.narrowed(self._models, picture))
             yield from (reader for reader in readers if reader[0].channels >= least)
 

@@ -126,7 +126,7 @@ def test_two_workers_stay_in_step_and_resume_after_sigterm(photos, cluster):
         report_of,
         cluster(
             f"train-baluja --resume --steps {step + 100} -o run",
-            f"train-ganash --data {photos} --grey --minutes 0.01 -o ganash",
+            f"train-ganash --data {photos} --grey --critic-weight 0 --minutes 0.01 -o ganash",
             f"train-glsnet --covers {photos} --embedder lsbm --steps 10 -o detector",
         ),
     )
