@@ -23,6 +23,7 @@ from pipelines.errors import StegoError
 from pipelines.parallel import map_on_all_cores, start_beside
 
 _SURVEYED_BITS, _LEAST_SURVEYED = 600, 2048
+_SURVEYED_SHARE = 0.06  # Of a short message, whose survey would otherwise take as long as writing it.
 _ATTEMPTS = 12
 _RELIEF = 0.75  # What is left of a layer's share each time that it proves too full.
 # Past this share of a large medium's room nothing is hard to detect, and whole blocks are filled, which is far quicker.
@@ -83,7 +84,7 @@ def _survey(canvas: Canvas, grid: Grid, body_size: int) -> tuple[int, list[float
     rounds = min(-(-canvas.spread * bits // grid.samples(1)), grid.most_rounds)
     rate = bits / grid.samples(rounds)
     stage = max(grid.stages, key=lambda stage: stage.length)
-    few = public_block(canvas, stage)[: max(int(_SURVEYED_BITS / rate), _LEAST_SURVEYED)]
+    few = public_block(canvas, stage)[: max(int(min(_SURVEYED_BITS, _SURVEYED_SHARE * bits) / rate), _LEAST_SURVEYED)]
     shares = layers.shares(canvas.weights(stage.number, few, rate * len(few)))
     return rounds, (shares + 1e-3 * shares.max()).tolist()
 

@@ -23,7 +23,8 @@ _MOST_BALANCED_RATE, _MOST_BALANCED_BITS = 1.1, 2**21
 _PIXELS_TO_CHOOSE_FROM, _LEAST_SPREAD, _MOST_SPREAD = 2**22, 3, 16
 # Energies are in nats: a change's weight is exp(-energy).
 _MOST_WEIGHED_ENERGY = 7.0  # The encoder is spared pixels that would change less often than this.
-_WEIGHED_PER_BIT, _ALWAYS_WEIGHED = 3, 2**13  # It is the slow part, so a long message has a limit on pixels too.
+# It is the slow part, so it also sees only so many pixels for each bit: more while they are few.
+_WEIGHED_PER_BIT, _FEW_PER_BIT, _FEW = 3, 8, 2**13
 _LONG_STEP_ENERGY = 10.0  # Added for a step of two or more, which the encoder does not weigh.
 _MOST_ENERGY = 60.0
 _SURVEYED = 2048
@@ -120,7 +121,8 @@ class PixelCanvas(PixelMedium):
 
 def _likeliest(energies: Floats, bits: float) -> NDArray[np.intp]:
     """The pixels that are worth the encoder's time."""
-    likely, most = np.flatnonzero(energies < _MOST_WEIGHED_ENERGY), max(int(_WEIGHED_PER_BIT * bits), _ALWAYS_WEIGHED)
+    likely = np.flatnonzero(energies < _MOST_WEIGHED_ENERGY)
+    most = int(max(_WEIGHED_PER_BIT * bits, min(_FEW_PER_BIT * bits, _FEW)))
     return likely if len(likely) <= most else np.sort(likely[np.argpartition(energies[likely], most)[:most]])
 
 
