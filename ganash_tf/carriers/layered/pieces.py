@@ -56,7 +56,8 @@ def pieces_in_use(medium: Medium, grid: Grid, header: Header, keys: Keys) -> Seq
             order = medium.order(stage.number, keys.placement + bytes([stage.number]), taken)
             blocks = order.take(left * stage.length).reshape(left, -1)
             sizes = stage.layer_sizes(header.sizes, grid.longest, first=False)
-            found += [Piece(stage.number, part, sizes) for part in np.array_split(blocks, -(-left // _BLOCKS_AT_ONCE))]
+            count = max(-(-left // _BLOCKS_AT_ONCE), min(left, 2))  # Two at least, for a second core.
+            found += [Piece(stage.number, part, sizes) for part in np.array_split(blocks, count)]
         return found
 
     by_stage = map_on_all_cores(of_stage, grid.stages) if rounds > 1 else map(of_stage, grid.stages)
