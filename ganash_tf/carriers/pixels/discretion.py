@@ -15,7 +15,8 @@ from pipelines.costs import payload
 from pipelines.io import dct, images
 from pipelines.io.images import Picture, Pixels
 
-_MOST_DEFLECTION = 0.05
+# By channels. At one payload, detectors reached eight times the δ² in colour that they did in grey.
+_MOST_DEFLECTION = {1: 0.05, 3: 0.05 / 8}
 _MOST_RATE = 0.4  # Bits per pixel. Nothing above it has been shown to be hard to detect.
 _OVERHEAD_BYTES = 61
 _MOST_REPEATS = 0.15  # In a drawing or a screenshot, even the busiest places have more.
@@ -36,7 +37,8 @@ def discreet_bytes(picture: Picture) -> int:
         terms = np.square(payload.chances(costs, scale, ways=2) * np.square(costs), dtype=np.float64)
         return area * terms.mean(), area * (2 * scale * costs * terms).mean()
 
-    chances = payload.chances(costs, payload.find_scale(deflection, _MOST_DEFLECTION, 10.0, 0.01), ways=2)[0]
+    scale = payload.find_scale(deflection, _MOST_DEFLECTION[picture.channels], 10.0, 0.01)
+    chances = payload.chances(costs, scale, ways=2)[0]
     if not chances.any() or np.average(_repeats(pixels)[inside][::stride], weights=chances) > _MOST_REPEATS:
         return 0
     rate = float((2 * _information(chances) + _information(1 - 2 * chances)).mean())
