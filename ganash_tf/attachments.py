@@ -10,7 +10,7 @@ from ganash_tf.envelope.frame import Message
 from pipelines.errors import StegoError, wrong_type
 from pipelines.io import folders, names, streams
 from pipelines.io.files import StrPath, create, descriptor_of
-from pipelines.terminal import notices
+from pipelines.terminal import escape, notices
 
 Files: TypeAlias = StrPath | Iterable[StrPath] | Mapping[str, bytes]
 
@@ -74,7 +74,7 @@ def restore(files: Mapping[str, bytes], folder: StrPath) -> list[Path]:
                         file.write(content)
     for parts, place in places.items():
         if parts and place.name != parts[-1]:
-            notices.warning("The name %s cannot be used here, so it is now %s.", "/".join(parts), place)
+            notices.warning("The name %s cannot be used here, so it is now %s.", escape("/".join(parts)), place)
     return [Path(folder, places[bundle.parts_of(name)]) for name in files]
 
 

@@ -162,6 +162,7 @@ def test_names_that_no_system_should_have_are_mended(caplog):
     attachments.restore(files, "got")
     assert tree("got") == {"a_b": b"1", "a_b (2)": b"2", "__.txt": b"3", "é" * 125 + ".txt": b"4"}
     assert caplog.text.count("cannot be used here") == 4
+    assert "\u202e" not in caplog.text
 
 
 def test_names_that_windows_cannot_have_are_mended_there(monkeypatch):
