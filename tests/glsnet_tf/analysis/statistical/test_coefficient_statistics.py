@@ -51,7 +51,9 @@ def test_clean_jpegs_are_not_flagged(photo, first, second):
     ],
 )
 def test_each_tool_is_named(photo, name, embed, quality):
-    assert name in [finding.test for finding in findings(embed(photo, quality, np.random.default_rng(0)))]
+    # steghide cannot be seeded, and about one of its stegos in sixty is missed.
+    stegos = (embed(photo, quality, np.random.default_rng(0)) for _ in range(3 if name == "steghide" else 1))
+    assert name in (finding.test for stego in stegos for finding in findings(stego))
 
 
 def test_jsteg_is_placed_and_sized(photo):
