@@ -7,6 +7,7 @@ would leak the label within paired batches. Its activations leak, so that no uni
 from keras import layers, ops
 
 from glsnet_tf.networks.residuals import KERNEL_SIDE, high_pass_kernels, learned_residuals, mirrored, parity
+from pipelines.train.layers import dtype_policy
 from pipelines.train.trainer import Tensor
 
 _CLIP = 3.0
@@ -59,13 +60,8 @@ def _judge(features: Tensor, weight: Tensor, dtype: str) -> list[Tensor]:
 
 
 def _convolution(width: int, kernel: int, name: str, dtype: str) -> layers.Layer:
-    return layers.Conv2D(width, kernel, padding="same", name=name, dtype=_policy(dtype))
+    return layers.Conv2D(width, kernel, padding="same", name=name, dtype=dtype_policy(dtype))
 
 
 def _halved(features: Tensor, dtype: str) -> Tensor:
-    return layers.AveragePooling2D(2, dtype=_policy(dtype))(features)
-
-
-def _policy(dtype: str) -> str:
-    """The weights stay float32 either way."""
-    return dtype if dtype == "float32" else f"mixed_{dtype}"
+    return layers.AveragePooling2D(2, dtype=dtype_policy(dtype))(features)

@@ -1,16 +1,13 @@
 """Filters that suppress image content and leave the noise in which changes hide."""
 
-import keras
 import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from pipelines.train.layers import Given
+from pipelines.train.layers import HighPass
 from pipelines.train.trainer import Tensor
 
 KERNEL_SIDE = 5
-# Filters learn at this fraction of the rate: a small error lets image content leak through them.
-_FILTER_RATE = 1 / 8
 # Brightness and two colour differences, in which a photo has little noise of its own.
 _COLOUR_MIXES = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([3, 2, 6])
 
@@ -45,25 +42,11 @@ def per_channel(
     return np.einsum("yxk,im->yxikm", kernels, mixes).reshape(*kernels.shape[:2], channels, -1)
 
 
-class _HighPass(keras.Layer):
-    """Learned filters that always sum to zero in each channel, so that brightness cannot pass."""
-
-    def __init__(self, start: np.ndarray, name: str) -> None:
-        super().__init__(name=name)
-        self.kernel = self.add_weight(shape=start.shape, initializer=Given(start / _FILTER_RATE), name="kernel")
-
-    def call(self, image: Tensor) -> Tensor:
-        return ops.conv(image - 128, _FILTER_RATE * (self.kernel - ops.mean(self.kernel, axis=(0, 1), keepdims=True)))
-
-    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
-        return shape[0], None, None, self.kernel.shape[-1]
-
-
 def learned_residuals(image: Tensor, kernels: NDArray[np.float64]) -> Tensor:
     """A valid convolution with filters that start as these kernels on each channel."""
     channels = image.shape[-1]
     mixes = _COLOUR_MIXES if channels == 3 else None
-    return _HighPass(per_channel(kernels, channels, mixes), "filters")(image)
+    return HighPass(per_channel(kernels, channels, mixes), "filters")(image)
 
 
 def parity(image: Tensor) -> Tensor:

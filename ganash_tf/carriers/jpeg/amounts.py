@@ -8,11 +8,10 @@ from ganash_tf.carriers.jpeg import blocks
 from ganash_tf.carriers.jpeg.blocks import MODES
 from ganash_tf.carriers.jpeg.medium import Coefficients
 from ganash_tf.carriers.layered import leads
-from ganash_tf.envelope.frame import BODY_TAG_BYTES
 from pipelines.io import dct
 from pipelines.io.jpeg import Jpeg
 
-_OVERHEAD = sum(leads.lengths(Coefficients.depth)) + BODY_TAG_BYTES
+_OVERHEAD = leads.overhead(Coefficients.depth)
 _BITS_PER_NONZERO = 0.8
 _BITS_PER_FINE_STEP = 0.3
 _FINE_STEP = 8  # A change by such a step moves a block's pixels by about one level.

@@ -43,6 +43,11 @@ def lengths(depth: int) -> tuple[int, int]:
     return SALT_BYTES + _fields(depth).size + _CHECK_BYTES + _TAG_BYTES, WITNESS_SALT_BYTES + _CHECK_BYTES
 
 
+def overhead(depth: int) -> int:
+    """The bytes that a message takes besides its payload."""
+    return sum(lengths(depth)) + frame.BODY_TAG_BYTES
+
+
 def seal_lead(salt: bytes, header: Header, keys: Keys, label: bytes) -> bytes:
     plain = header.pack() + header.check.to_bytes(_CHECK_BYTES)
     return salt + masked(plain + _tag(label + plain, keys), keys)

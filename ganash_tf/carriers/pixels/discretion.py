@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from ganash_tf.carriers.layered import leads
 from ganash_tf.gan.balance import changes
 from pipelines.arrays import Floats
 from pipelines.costs import payload
@@ -18,7 +19,7 @@ from pipelines.io.images import Picture, Pixels
 # By channels. At one payload, detectors reached eight times the δ² in colour that they did in grey.
 _MOST_DEFLECTION = {1: 0.05, 3: 0.05 / 8}
 _MOST_RATE = 0.4  # Bits per pixel. Nothing above it has been shown to be hard to detect.
-_OVERHEAD_BYTES = 61
+_OVERHEAD_BYTES = leads.overhead(depth=4)  # Colour's, which is the larger.
 _MOST_REPEATS = 0.15  # In a drawing or a screenshot, even the busiest places have more.
 _TESTED_SIDE, _MOST_GRID_SCORE = 512, 8.0  # In pixels, and in standard errors.
 _TILE, _SEAM, _MOST_TILES = 64, 9, 100

@@ -14,7 +14,7 @@ from keras import layers, ops
 
 from ganash_tf.gan.balance import changes
 from ganash_tf.gan.recipes import Recipe
-from pipelines.train.layers import Given
+from pipelines.train.layers import HighPass, dtype_policy
 from pipelines.train.trainer import Tensor
 
 _COMPONENTS = 3
@@ -32,7 +32,7 @@ def build_encoder(recipe: Recipe, dtype: str = "float32") -> keras.Model:
     inputs, centre, spread, level = _Surroundings()(window)
     hidden = ops.concatenate([inputs, ops.log(spread) - 1, level], axis=-1)
     for number in (1, 2, 3):
-        layer = layers.Dense(recipe.encoder_width, "relu", name=f"hidden{number}", dtype=_policy(dtype))(hidden)
+        layer = layers.Dense(recipe.encoder_width, "relu", name=f"hidden{number}", dtype=dtype_policy(dtype))(hidden)
         hidden = layer if number == 1 else hidden + layer
     hidden = ops.cast(hidden, "float32")
 
@@ -99,7 +99,7 @@ def build_critic(recipe: Recipe) -> keras.Model:
     """An image, with each pixel's chance of a change as a last channel, to one score that is higher for a stego."""
     view = keras.Input((None, None, recipe.channels + 1), name="image")
     image, chances = ops.split(view, [recipe.channels], axis=-1)
-    residuals = _HighPass(name="filters")(image)
+    residuals = HighPass(_curvatures(recipe.channels), "filters")(image)
     patterns = layers.Conv2D(16, 3, padding="same", name="patterns")(3 * ops.tanh(residuals / 3))
     place = 3 * ops.sqrt(layers.Cropping2D(2)(chances))
     features = ops.concatenate([ops.log(ops.square(residuals) + 0.2) / 2, ops.abs(patterns), place], axis=-1)
@@ -137,22 +137,11 @@ class _Surroundings(keras.Layer):
         return (shape[0], shape[1] * shape[2] * shape[3]), *[(shape[0], shape[3])] * 3
 
 
-class _HighPass(keras.Layer):
-    """Learned 5×5 filters that sum to zero. They start as random mixes of the curvature of each plane."""
-
-    def build(self, shape: tuple[int, ...]) -> None:
-        curve = np.stack([np.convolve(taps, [-1, 2, -1]) for taps in np.eye(3)]) / 6**0.5
-        channels, count = shape[-1], 12
-        mixes = np.random.default_rng(0).normal(size=(3, 3, count)) / 3
-        planes = _PLANES[channels][:, np.arange(count) % channels]
-        start = np.einsum("ay,bx,abk,ck->yxck", curve, curve, mixes, planes)
-        self.kernel = self.add_weight(shape=start.shape, initializer=Given(8 * start), name="kernel")
-
-    def call(self, image: Tensor) -> Tensor:
-        return ops.conv(image - 128, (self.kernel - ops.mean(self.kernel, axis=(0, 1), keepdims=True)) / 8)
-
-    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
-        return shape[0], None, None, self.kernel.shape[-1]
+def _curvatures(channels: int, count: int = 12) -> np.ndarray:
+    """(5, 5, channels, count): the critic's first filters start as random mixes of the curvature of each plane."""
+    curve = np.stack([np.convolve(taps, [-1, 2, -1]) for taps in np.eye(3)]) / 6**0.5
+    mixes = np.random.default_rng(0).normal(size=(3, 3, count)) / 3
+    return np.einsum("ay,bx,abk,ck->yxck", curve, curve, mixes, _PLANES[channels][:, np.arange(count) % channels])
 
 
 def _copied(values: Tensor, times: int) -> Tensor:
@@ -160,7 +149,3 @@ def _copied(values: Tensor, times: int) -> Tensor:
     if times == 1:
         return values
     return ops.matmul(values, np.repeat(np.eye(values.shape[-1], dtype=np.float32), times, axis=1))
-
-
-def _policy(dtype: str) -> str:
-    return dtype if dtype == "float32" else f"mixed_{dtype}"
