@@ -6,7 +6,7 @@ One network is trained without each fold, and the detector is their mean.
 
 import itertools
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.shipped_detectors import held_out
 from benchmarks.shipped_detectors.fitting import EXPERTS, fit
-from benchmarks.shipped_detectors.samples import CLEAN, HIDINGS, Label, grainy_samples, samples
+from benchmarks.shipped_detectors.samples import CLEAN, HIDINGS, Label, Sample, grainy_samples, samples
 from glsnet_tf.analysis.learned import shipped
 from glsnet_tf.analysis.learned.classifier import Classifier
 from glsnet_tf.analysis.learned.subjects import SUBJECTS, Description, describe
@@ -24,11 +24,15 @@ _TILES_OF_A_WHOLE = 6
 
 
 def described(name: str, folder: Path, cache: Path) -> list[tuple[Label, Description]]:
-    file = cache / f"{name}-{folder.name}.features"
+    own = _cached(cache / f"{name}-{folder.name}.own", samples(name, folder, own=True))
+    others = itertools.chain(samples(name, folder), grainy_samples(name, folder))
+    return own + _cached(cache / f"{name}-{folder.name}.features", others)
+
+
+def _cached(file: Path, made: Iterable[Sample]) -> list[tuple[Label, Description]]:
     if not file.exists():
-        made = itertools.chain(samples(name, folder), grainy_samples(name, folder))
         found = [(label, describe(tiles, table)) for label, tiles, table in made]
-        cache.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(pickle.dumps(found))
     return pickle.loads(file.read_bytes())
 

@@ -12,8 +12,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+import ganash_tf
 from benchmarks import steganogan_pairs
 from benchmarks.shipped_detectors import jpeg_tools, made_sources
+from ganash_tf import channels
+from ganash_tf.carriers.pixels import grouped
+from ganash_tf.envelope.frame import Message, compress_to_fit
+from ganash_tf.envelope.keys import SALT_BYTES
+from ganash_tf.gan.model import MODELS
 from glsnet_tf.analysis.learned.subjects import JPEG, SUBJECTS, Subject
 from glsnet_tf.analysis.learned.survey import survey
 from glsnet_tf.embedders import make_embedder
@@ -29,17 +35,20 @@ CLEAN, REAL = "clean", "real"
 # For each way of hiding: the detector's class for it, and the share of training covers that get it.
 # In pixels the payloads are bits per sample. For steghide and OutGuess they are shares of the capacity.
 _IN_PIXELS = {
-    "ganash": ("dense", 0.7), "lsbm": ("dense", 0.3), "baluja": ("deep", 0.3), "ganash:0.4": ("sparse", 0.1),
+    "ganash": ("dense", 0.9), "ganash:0.8": ("sparse", 0.15),
+    "version-1": ("dense", 0.7), "lsbm": ("dense", 0.3), "baluja": ("deep", 0.3), "version-1:0.4": ("sparse", 0.1),
     "lsbm:0.4": ("sparse", 0.2), "suniward:0.4": ("sparse", 0.1), "hill:0.4": ("sparse", 0.1),
 }  # fmt: skip
 HIDINGS = {
-    "colour": {**_IN_PIXELS, "steganogan": ("steganogan", 0.17)},
+    "colour": {**_IN_PIXELS, "steganogan": ("steganogan", 0.17), "paper": ("steganogan", 0.05)},
     "grey": _IN_PIXELS,
     "jpeg": {
         "steghide:0.5": ("steghide", 0.7), "outguess:0.5": ("outguess", 0.25), "nsf5:0.4": ("shrinking", 0.8),
         "jsteg:0.2": ("outguess", 0.1), "uerd:0.4": ("adaptive", 0.15), "juniward:0.4": ("adaptive", 0.15),
+        "ganash-jpeg": ("adaptive", 1),
     },
 }  # fmt: skip
+_ENCODERS = "ganash", "ganash:0.8", "ganash-jpeg", "paper"  # Today's. They change, so their samples are kept apart.
 
 _TRAINING_COVERS = 400, 900  # The fewest and the most for a source, which otherwise has five for each photo.
 _MOST_PHOTOS, _MOST_WHOLE = 900, 100
@@ -68,10 +77,11 @@ class _Cover:
     compressed: Jpeg | None = None
 
 
-def samples(name: str, folder: Path) -> Iterator[Sample]:
-    """For the detector of this name. The colour detector has none from a grey source."""
+def samples(name: str, folder: Path, *, own: bool = False) -> Iterator[Sample]:
+    """For the detector of this name, from our `own` encoders or from the other tools. Grey has no colour samples."""
     subject, files = SUBJECTS[name], image_files(folder)
-    random = np.random.default_rng(zlib.crc32(f"{name} {folder.name}".encode()))
+    random = np.random.default_rng(zlib.crc32(f"{'own ' * own}{name} {folder.name}".encode()))
+    hidings, crop_count = _hidings(name, own=own), _CROPS_WITH_STEGOS if own else _CLEAN_CROPS
     files = [files[index] for index in random.permutation(len(files))[:_MOST_PHOTOS]]
     tile_count = int(np.clip(5 * len(files), *_TRAINING_COVERS))
     secret = images.load(files[-1]).pixels[:512, :512]
@@ -80,13 +90,13 @@ def samples(name: str, folder: Path) -> Iterator[Sample]:
         if name == "colour" and photo.shape[2] == 1:
             continue
         stored = jpeg.read(file) if name == "jpeg" and jpeg.is_jpeg(file) else None
-        jobs: list[tuple[Size, bool]] = [("whole", False)] * (index < _MOST_WHOLE)
+        jobs: list[tuple[Size, bool]] = [("whole", False)] * (index < _MOST_WHOLE and not own)
         jobs += [("tile", True) for _ in range(index, tile_count, len(files))]
-        jobs += [("crop", number < _CROPS_WITH_STEGOS) for number in range(index, _CLEAN_CROPS, len(files))]
+        jobs += [("crop", number < _CROPS_WITH_STEGOS) for number in range(index, crop_count, len(files))]
         for size, with_stegos in jobs:
             cover = _cover(subject, photo, stored, size, random)
             label = Label(folder.name, cover.origin, size, CLEAN)
-            yield from _variants(subject, label, cover, secret if with_stegos else None, random)
+            yield from _variants(subject, label, cover, hidings if with_stegos else [], secret, random)
         secret = photo[:512, :512]
 
 
@@ -100,16 +110,23 @@ def grainy_samples(name: str, folder: Path) -> Iterator[Sample]:
             label = Label(folder.name, str(random.choice(kinds, p=shares)), "tile" if number else "crop", CLEAN)
             pixels = made_sources.made(label.origin, photo, subject.side * (1 if number else 2), random)
             cover = _Cover(label.origin, pixels if name == "colour" else _grey(pixels, random))
-            yield from _variants(subject, label, cover, photo[:256, :256] if random.random() < 0.4 else None, random)
+            hidings = _hidings(name, own=False) if random.random() < 0.4 else []
+            yield from _variants(subject, label, cover, hidings, photo[:256, :256], random)
+
+
+def _hidings(name: str, *, own: bool) -> list[str]:
+    return [hiding for hiding in HIDINGS[name] if (hiding in _ENCODERS) == own]
 
 
 def _variants(
-    subject: Subject, label: Label, cover: _Cover, secret: Pixels | None, random: Generator
+    subject: Subject, label: Label, cover: _Cover, hidings: list[str], secret: Pixels, random: Generator
 ) -> Iterator[Sample]:
-    """The cover and, if there is a picture for `hide`, its stegos."""
+    """The cover and its stegos. `secret` is the picture for `hide`."""
     shown = {CLEAN: cover.compressed or cover.pixels}
-    for hiding, (_, share) in HIDINGS[subject.name].items():
-        if secret is not None and (label.size == "crop" or random.random() < share):
+    for hiding in hidings:
+        share = HIDINGS[subject.name][hiding][1]
+        # `paper` is slow, and is measured on whole images instead.
+        if random.random() < share if label.size == "tile" else hiding != "paper":
             with contextlib.suppress(StegoError):  # A blank cover has no room.
                 shown[hiding] = _stego(cover, hiding, secret, random, varied=label.size == "tile")
     for hiding, image in shown.items():
@@ -167,6 +184,11 @@ def _stego(cover: _Cover, hiding: str, secret: Pixels, random: Generator, *, var
     if tool == "steganogan":
         return _steganogan(cover.pixels, random, varied)
     payload = float(number or 0) * (random.uniform(0.6, 1.6) if varied else 1)
+    if tool == "paper":
+        size = ganash_tf.capacity(cover.pixels, model=tool) * random.uniform(0.3, 1)
+        return ganash_tf.encode(cover.pixels, random.bytes(int(size)), model=tool)
+    if tool == "version-1":
+        return _in_groups(cover.pixels, payload, random)
     if cover.compressed is None:
         spec = f"{tool}:{payload * cover.pixels.shape[2]}" if payload else tool
         return make_embedder(spec, secrets=[secret])(cover.pixels, random)
@@ -174,7 +196,16 @@ def _stego(cover: _Cover, hiding: str, secret: Pixels, random: Generator, *, var
         return jpeg_tools.steghide(cover.compressed, payload, random)
     if tool == "outguess":
         return jpeg_tools.outguess(cover.pixels, jpeg.quality(cover.compressed.luma.table), payload, random)
-    return make_embedder(f"{tool}:{payload}")(cover.compressed, random)
+    return make_embedder(f"{tool}:{payload}" if payload else tool)(cover.compressed, random)
+
+
+def _in_groups(cover: Pixels, payload: float, random: Generator) -> Pixels:
+    """A message in format version 1's layout. A payload of 0 fills the cover."""
+    model, picture = channels.writer_for(MODELS.select(None), images.load(cover))
+    room = grouped.capacity(model, picture)
+    message = Message(random.bytes(min(int(payload * cover.size / 8) or room, room)))
+    stego = grouped.embed(model, picture, *compress_to_fit(message, room, "it"), None, random.bytes(SALT_BYTES))
+    return channels.like(images.load(cover), stego).pixels
 
 
 def _steganogan(cover: Pixels, random: Generator, varied: bool) -> Pixels:
