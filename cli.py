@@ -494,7 +494,7 @@ def train_ganash(**arguments: Any) -> None:
 
 
 @_command("train-baluja --data div2k -o runs/pictures --minutes 15", "train-baluja")
-@click.option("--preset", type=click.Choice(["default", "paper"]), help="[default: default]")
+@click.option("--preset", type=click.Choice(["default", "plain", "paper"]), help="[default: default]")
 @training_options
 def train_baluja(**arguments: Any) -> None:
     """Train a model that hides pictures."""

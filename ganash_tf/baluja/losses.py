@@ -3,8 +3,8 @@
 The cover C, secret S, stego C' = hiding(prep(S), C) and revealed secret S' are all shaped (batch, height, width,
 channels), in 0..255. With each crop's mean squared errors e_C = mean((C' - C)²) and e_S = mean((S' - S)²):
 
-    paper:    S' = reveal(C' + noise), noise ~ N(0, 1)    L = mean(e_C + β · e_S) / 255²
-    default:  S' = reveal(C'), C' being whole numbers     L = mean(√(e_C + β · e_S)), with e_C held constant
+    paper, plain:  S' = reveal(C' + noise), noise ~ N(0, 1)    L = mean(e_C + β · e_S) / 255²
+    default:       S' = reveal(C'), C' being whole numbers     L = mean(√(e_C + β · e_S)), with e_C held constant
 """
 
 import keras
@@ -12,6 +12,7 @@ from keras import ops
 
 from ganash_tf.baluja import networks
 from ganash_tf.baluja.recipes import ABSENT, BLOCK, LEVELS, Recipe
+from pipelines.train.soap import Soap
 from pipelines.train.trainer import Logs, Tensor, Trainer, minimize, psnr
 
 
@@ -60,6 +61,15 @@ class BalujaTrainer(Trainer):
             "hide": networks.whole_hider(self.networks, self.recipe),
             "reveal": networks.whole_revealer(self.networks, self.recipe),
         }
+
+
+class PlainTrainer(BalujaTrainer):
+    """Trains the `plain` preset: the paper's loss, under an optimiser made for weak signals in strong pictures."""
+
+    steps_per_call = 8
+
+    def make_optimizer(self) -> keras.Optimizer:
+        return self.add_optimizer(self.all_networks, self.recipe.rate, decay=True, kind=Soap)
 
 
 class LevelTrainer(BalujaTrainer):

@@ -30,7 +30,7 @@ class Model:
         self.id = _fingerprint(run) if model_id == CUSTOM_ID else model_id
         self.recipe: Recipe = run.recipe(Recipe)
         self.channels = self.recipe.channels
-        self.tile = 512 if self.recipe.uses_levels else 192
+        self.tile = 512 if self.recipe.on_blocks else 192
         self._hide, self._reveal = Network(run, "hide", self.channels), Network(run, "reveal", self.channels)
 
     def hide(self, cover: Pixels, secret: Pixels, dither: Dither | None = None) -> Pixels:
@@ -47,7 +47,7 @@ class Model:
 
         def on_tile(*windows: NDArray[Any]) -> NDArray[Any]:
             height, width = windows[0].shape[:2]
-            filled = map(_whole_blocks, windows, names) if self.recipe.uses_levels else windows
+            filled = map(_whole_blocks, windows, names) if self.recipe.on_blocks else windows
             return network(*(window[None] for window in filled))[0, :height, :width]
 
         return map_tiles(on_tile, [planes[name] for name in names], radius=radius, tile=self.tile)

@@ -1,8 +1,9 @@
 """The prep, hiding and reveal networks of Baluja, "Hiding Images in Plain Sight: Deep Steganography" (2017).
 
-`paper` has the original's size. `default` keeps the three networks and their stages of 3×3, 4×4 and 5×5 convolutions,
-but works on 4×4 blocks and hides through remainders: the hiding network picks one of 8 levels for each sample, and the
-sample moves to the nearest value with that remainder. The cover then never disturbs the reveal network.
+`paper` has the original's size. `plain` keeps the three networks and their stages of 3×3, 4×4 and 5×5 convolutions,
+but works on 4×4 blocks and adds its output to the cover, so that a CPU can train it. `default` also hides through
+remainders: the hiding network picks one of 8 levels for each sample, and the sample moves to the nearest value with
+that remainder. The cover then never disturbs the reveal network.
 
 Images are float32 in 0..255, shaped (batch, height, width, channels). The default networks also take a dither of the
 same shape, which is added to the levels so that the change looks like plain noise.
@@ -19,11 +20,12 @@ from pipelines.train.trainer import Tensor
 
 _KERNELS = (3, 4, 5)
 _REFINEMENT_GAIN = 4.0
+_SPREAD = 32.0  # The `plain` networks count in this many grey levels.
 
 
 def build_networks(recipe: Recipe) -> dict[str, keras.Model]:
     """prep: (secret) to features. hiding: (features, cover) to the stego. reveal: (stego) to the secret."""
-    return _level_networks(recipe) if recipe.uses_levels else _paper_networks(recipe)
+    return {"default": _level_networks, "plain": _plain_networks, "paper": _paper_networks}[recipe.preset](recipe)
 
 
 def whole_hider(networks: dict[str, keras.Model], recipe: Recipe) -> keras.Model:
@@ -92,6 +94,33 @@ def _trunk(inputs: list[Tensor], start: np.ndarray, stages: int, width: int) -> 
     kernel[1, 1] = start
     linear = layers.Conv2D(start.shape[1], 3, padding="same", kernel_initializer=Given(kernel), name="linear")
     return linear(inputs[0]) + layers.Conv2D(start.shape[1], 1, kernel_initializer="zeros", name="output")(features)
+
+
+def _plain_networks(recipe: Recipe) -> dict[str, keras.Model]:
+    slots = BLOCK * BLOCK * recipe.channels
+    identity = np.eye(slots)
+
+    def blocks(image: Tensor) -> Tensor:
+        return ops.space_to_depth((image - 128) / _SPREAD, BLOCK)
+
+    def pixels(inputs: list[Tensor], start: np.ndarray, stages: int) -> Tensor:
+        return _SPREAD * ops.depth_to_space(_trunk(inputs, start, stages, recipe.width), BLOCK)
+
+    secret, cover, stego = (_image(recipe, name) for name in ("secret", "cover", "stego"))
+    prepared = _trunk([blocks(secret)], identity, recipe.prep_stages, recipe.width)
+    features = keras.Input((None, None, slots), name="features")
+    # At the start the stego is the cover and a faint copy of the secret with every other pixel negated.
+    rows, columns, _ = np.indices((BLOCK, BLOCK, recipe.channels)).reshape(3, -1)
+    chequered = identity * (-1.0) ** (rows + columns)
+    joined = ops.concatenate([features, blocks(cover)], axis=-1)
+    change = pixels([joined], np.vstack([chequered / 16, 0 * identity]), recipe.hiding_stages)
+    return {
+        "prep": keras.Model([secret], prepared, name="prep"),
+        "hiding": keras.Model([features, cover], ops.clip(cover + change, 0, 255), name="hiding"),
+        "reveal": keras.Model(
+            [stego], 128 + pixels([blocks(stego)], 0 * identity, recipe.reveal_stages), name="reveal"
+        ),
+    }
 
 
 class _Quantise(keras.Layer):

@@ -5,8 +5,8 @@ from typing import Any
 
 from pipelines.errors import check_choice, check_ranges
 
-BLOCK = 4  # The default networks work on blocks of this many pixels a side.
-LEVELS = 8  # They store one of this many levels in each sample, as its remainder.
+BLOCK = 4  # The `default` and `plain` networks work on blocks of this many pixels a side.
+LEVELS = 8  # The default ones store one of this many levels in each sample, as its remainder.
 ABSENT = -1  # In a dither plane: this pixel only fills up a block, and lies outside the image.
 
 
@@ -34,6 +34,10 @@ class Recipe:
         return self.preset == "default"
 
     @property
+    def on_blocks(self) -> bool:
+        return self.preset != "paper"
+
+    @property
     def hiding_radius(self) -> int:
         return self._radius(self.prep_stages) + self._radius(self.hiding_stages)
 
@@ -43,7 +47,7 @@ class Recipe:
 
     def _radius(self, stages: int) -> int:
         """How far a network looks, in pixels: two cells for each stage, or one for the linear path beside them."""
-        return max(2 * stages, 1) * (BLOCK if self.uses_levels else 1)
+        return max(2 * stages, 1) * (BLOCK if self.on_blocks else 1)
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -54,6 +58,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rate": 2e-3,
         "width": 64,
         "prep_stages": 2,
+        "hiding_stages": 1,
+        "reveal_stages": 2,
+    },
+    "plain": {
+        "steps": 6000,
+        "crop": 64,
+        "batch_size": 8,
+        "rate": 3e-3,
+        "width": 48,
+        "prep_stages": 1,
         "hiding_stages": 1,
         "reveal_stages": 2,
     },

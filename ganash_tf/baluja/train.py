@@ -24,8 +24,8 @@ def train_baluja(
         recipe = job.recipe(Recipe, lambda: make_recipe(**chosen(choices)))
         job.default_budget(steps=recipe.steps)
         plan = plan_on_images(job, recipe, data)
-        from ganash_tf.baluja.losses import BalujaTrainer, LevelTrainer
+        from ganash_tf.baluja.losses import BalujaTrainer, LevelTrainer, PlainTrainer
         from pipelines.train import loop
 
-        trainer = LevelTrainer if recipe.uses_levels else BalujaTrainer
+        trainer = {"default": LevelTrainer, "plain": PlainTrainer, "paper": BalujaTrainer}[recipe.preset]
         return job.finish(loop.train(plan, lambda: trainer(recipe, plan.seed), "Baluja-Net"))

@@ -17,7 +17,7 @@ from glsnet_tf.imitation.steps import step_numbers
 from glsnet_tf.inputs.crops import at_least, crops_around, turned_at_random
 from glsnet_tf.inputs.domain import SMALLEST_SIDE, Domain
 from glsnet_tf.inputs.samples import Pair, Samples
-from glsnet_tf.inputs.views import GENERATOR_GRID, TILE, generator_view
+from glsnet_tf.inputs.views import GENERATOR_GRID, generator_view
 from pipelines.data.batches import Cropper
 from pipelines.io.images import Pixels
 from pipelines.runs.inference import Network
@@ -29,7 +29,7 @@ TIME_SHARE = 0.1
 # Training planes are bytes, so log odds travel as (log odds + offset)·scale.
 LOG_ODDS_OFFSET, LOG_ODDS_SCALE = 20, 8
 _MOST_PAIRS, _MOST_SAMPLES, _MOST_TOOLS = 16, 2**27, 8
-_LARGEST_CORRECTED_CROP = 128
+_LARGEST_CORRECTED_CROP, _SMALLEST_REGRESSED_CROP = 128, 64
 _LEAST_DEVIATIONS = 3  # By which a network must raise the likelihood of held-out changes.
 
 
@@ -114,9 +114,9 @@ def _with_regressor(job: Job, recipe: Recipe, tables: Generator) -> Generator:
 
     pieces = [piece for tool in tables.tools for piece in tool.pieces]
     pairs = [at_least(np.dstack([piece.cover.pixels(), piece.stego.pixels()]), SMALLEST_SIDE) for piece in pieces]
-    network = _trained(
-        job, recipe, _Cropper(pairs, TILE, recipe, turns=True), lambda seed: RegressorTrainer(recipe, seed)
-    )[1]
+    # The detector's crop suits the machine: RES takes seconds for one step on a whole tile on a CPU.
+    cropper = _Cropper(pairs, max(recipe.crop, _SMALLEST_REGRESSED_CROP), recipe, turns=True)
+    network = _trained(job, recipe, cropper, lambda seed: RegressorTrainer(recipe, seed))[1]
 
     def regress(cover: Samples) -> Samples:
         return replace(cover, values=np.rint(by_tiles(network, cover.pixels())).clip(0, 255).astype(np.int16))

@@ -44,9 +44,13 @@ class Viewer:
     recipe: Recipe
     imitator: Imitator | None  # Its map is shown, if the recipe says so.
 
+    @property
+    def piece_side(self) -> int:
+        return PIECE if self.recipe.mapped else TILE
+
     def pieces(self, image: Samples) -> list[Window]:
         """Those that the tool can have changed."""
-        found = list(windows(image.values, PIECE if self.recipe.mapped else TILE, image.grid))
+        found = list(windows(image.values, self.piece_side, image.grid))
         if self.recipe.mapped and self.imitator and self.imitator.filling:
             return [window for window in found if self.imitator.reaches(image.cut(window))] or found[:1]
         return found

@@ -23,6 +23,7 @@ from glsnet_tf.inputs.views import TILE
 from pipelines.arrays import Floats
 from pipelines.data.batches import Cropper
 from pipelines.errors import StegoError
+from pipelines.io import images
 from pipelines.io.images import Pixels
 from pipelines.parallel import core_count, map_on_all_cores
 from pipelines.terminal import notices, progress_bar
@@ -65,6 +66,12 @@ class Synthesiser:
         forecast = None if self.generator.regress else Forecast(tool, piece)
         return Pair(piece, self.stego(piece, random, forecast)), forecast
 
+    def varies(self, case: Case) -> bool:
+        """Whether another round gives another pair. A real or regressed stego is fixed, so only its pieces differ."""
+        if not (case.stego or self.generator.regress):
+            return True
+        return max(images.load(case.cover).pixels.shape[:2]) > self.viewer.piece_side
+
     def _tool(self, random: np.random.Generator) -> Imitator:
         tools = self.generator.tools
         return tools[random.integers(len(tools))].imitator
@@ -72,11 +79,11 @@ class Synthesiser:
     def examples(self, case: Case, random: np.random.Generator, *, again: bool) -> list[Pixels]:
         """A piece's tiles with the most changes, each as the cover's view followed by the stego's.
 
-        Asked `again`, a real pair that has only one piece gives none.
+        Asked `again`, a case that can only repeat itself gives none.
         """
-        pair, forecast = self.pair(case, random)
-        if again and case.stego and pair.cover.share == 1:
+        if again and not self.varies(case):
             return []
+        pair, forecast = self.pair(case, random)
         shown, changes = np.dstack([self.viewer(pair.cover, forecast), self.viewer(pair.stego)]), pair.changes
         tiles = sorted(windows(shown, TILE, pair.cover.grid), key=lambda tile: -np.count_nonzero(changes[tile]))
         return [shown[tile] for tile in tiles[:_MOST_TILES_PER_PIECE] if changes[tile].any() or tile == tiles[0]]
