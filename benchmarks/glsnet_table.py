@@ -1,7 +1,7 @@
-"""GLSNet's Table 2: accuracy by embedder, generator and number of real pairs, and a plot beside the paper's figures.
+"""GLSNet's Table 2: accuracy by embedder, generator and number of real pairs, beside the paper's figures.
 
 Each cell is a run in the output folder. Give the same command again to go on; finished cells are kept, and the table
-shows them all. Without options it runs the whole grid, with full SRNet on a GPU.
+shows them all. By default it runs the whole grid with full SRNet, which needs a GPU.
 """
 
 import itertools
@@ -14,7 +14,6 @@ from typing import Any
 import click
 import cv2
 import numpy as np
-from matplotlib.figure import Figure
 
 import glsnet_tf
 from benchmarks.tools import table
@@ -29,12 +28,14 @@ PAIRS = (1, 2, 5, 10, 20, 50, 100, 300)
 # The paper's three generators regress the stego, as it describes.
 GENERATORS = {
     "ours": ("default", "res"),
+    "tables": ("default", "tables"),
     "res": ("paper", "res"),
     "fc": ("paper", "fc"),
     "cnn": ("paper", "cnn"),
     "none": ("default", "none"),
 }
-TREATMENTS = ("plain", "blurred", "noisy")
+EMBEDDERS = ("baluja", "suniward:0.2", "suniward:0.4")
+TREATMENTS = ("original", "blurred", "noisy")
 PUBLISHED = {
     "baluja": {
         "res": (77.75, 81.92, 86.33, 88.11, 89.08, 90.75, 85.58, 91.33),
@@ -42,13 +43,13 @@ PUBLISHED = {
         "cnn": (50.56, 51, 55.69, 63.32, 64.96, 66.26, 67.56, 68.66),
         "none": (62.83, 68.17, 71.37, 79.92, 79.68, 94.78, 95, 92.59),
     },
-    "suniward:0.2": {
+    "suniward-0.2": {
         "res": (59.37, 59.93, 63.38, 64.05, 69.36, 72.73, 81.5, 87.75),
         "fc": (50, 50, 50, 50, 50.11, 50.15, 51.25, 51.63),
         "cnn": (50, 50, 50, 50, 52.43, 58.29, 59.58, 58.66),
         "none": (50, 50, 52.13, 52.59, 58.01, 59.35, 67.57, 83.39),
     },
-    "suniward:0.4": {
+    "suniward-0.4": {
         "res": (63.17, 63.68, 66.83, 64.17, 71, 79.33, 88.5, 91),
         "fc": (50, 50, 50, 50, 51.17, 51.11, 52, 52.36),
         "cnn": (50, 50, 50, 50.05, 60.36, 65.13, 65.5, 63.33),
@@ -56,13 +57,8 @@ PUBLISHED = {
     },
 }
 
-Accuracies = dict[tuple[str, str, str], dict[int, float]]  # By covers, embedder and generator, then by pairs.
 
-
-def treated(pixels: Pixels, treatment: str, side: int | None, random: np.random.Generator) -> Pixels:
-    if side:
-        top, left = (max(size - side, 0) // 2 for size in pixels.shape[:2])
-        pixels = pixels[top : top + side, left : left + side]
+def treated(pixels: Pixels, treatment: str, random: np.random.Generator) -> Pixels:
     if treatment == "blurred":
         return np.atleast_3d(cv2.GaussianBlur(pixels, (0, 0), 1)).astype(np.uint8)
     if treatment == "noisy":
@@ -70,12 +66,12 @@ def treated(pixels: Pixels, treatment: str, side: int | None, random: np.random.
     return pixels
 
 
-def prepared(data: str, folder: Path, treatment: str, side: int | None, count: int | None) -> Path:
+def prepared(data: str, folder: Path, treatment: str, count: int | None) -> Path:
     if not folder.exists():
         random, files = np.random.default_rng(0), image_files(data)
         with atomic_folder(folder) as draft:
             for index in random.permutation(len(files))[:count]:
-                pixels = treated(images.load(files[index]).pixels, treatment, side, random)
+                pixels = treated(images.load(files[index]).pixels, treatment, random)
                 images.save(Picture(pixels), draft / f"{index}.png", sync=False)
     return folder
 
@@ -85,82 +81,70 @@ def result_of(cell: Path) -> dict[str, Any] | None:
     return result if "tested_on" in result else None
 
 
-def collect(output: Path) -> Accuracies:
-    """Means over the seeds."""
-    found: dict[Any, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for cell in sorted(output.glob("*_*_*_*_*")):
+def real_pairs(embedder: str, covers: Path, folder: Path, count: int | None) -> Path:
+    """Made once, so that every cell has the same. An embedder that is a folder is a Baluja-Net run."""
+    if not folder.exists():
+        spec, model = ("baluja", embedder) if Path(embedder).is_dir() else (embedder, None)
+        glsnet_tf.make_pairs(covers, spec, folder, count=count, seed=0, model=model)
+    return folder
+
+
+def print_table(output: Path) -> None:
+    """Accuracy in percent and AUC, as means over the seeds, and the paper's accuracy where it has one."""
+    found: dict[tuple[str, ...], dict[int, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
+    for cell in sorted((output / "cells").iterdir()):
         if result := result_of(cell):
             treatment, embedder, generator, pairs, _ = cell.name.split("_")
-            found[treatment, embedder.replace("-", ":"), generator][int(pairs)].append(100 * result["accuracy"])
-    return {row: {pairs: statistics.fmean(cells[pairs]) for pairs in sorted(cells)} for row, cells in found.items()}
-
-
-def plot(accuracies: Accuracies, path: Path) -> None:
-    embedders = sorted({embedder for _, embedder, _ in accuracies})
-    figure = Figure(figsize=(5.5 * len(embedders), 4.2), layout="constrained")
-    for panel, embedder in zip(figure.subplots(1, len(embedders), squeeze=False)[0], embedders, strict=True):
-        for index, generator in enumerate(GENERATORS):
-            if cells := accuracies.get(("plain", embedder, generator)):
-                panel.plot(list(cells), list(cells.values()), "o-", color=f"C{index}", label=generator)
-            if published := PUBLISHED.get(embedder, {}).get(generator):
-                panel.plot(PAIRS, published, ":", color=f"C{index}")
-        panel.set(title=f"{embedder} (dotted: the paper)", xscale="log", xlabel="real pairs", ylabel="accuracy, %")
-        panel.set_xticks(PAIRS, map(str, PAIRS))
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside right center")
-    figure.savefig(path, dpi=90)
+            found[treatment, embedder, generator][int(pairs)].append(result)
+    rows = []
+    for (treatment, embedder, generator), cells in found.items():
+        published = PUBLISHED.get(embedder, {}).get(generator, ()) if treatment == TREATMENTS[0] else ()
+        for pairs, results in sorted(cells.items()):
+            accuracy, auc = (statistics.fmean(result[name] for result in results) for name in ("accuracy", "auc"))
+            theirs = dict(zip(PAIRS, published, strict=False)).get(pairs, "")
+            rows.append([treatment, embedder, generator, pairs, f"{100 * accuracy:.1f}", f"{auc:.3f}", theirs])
+    table(["Covers", "Embedder", "Generator", "Pairs", "Accuracy", "AUC", "The paper"], rows)
 
 
 @click.command(help=__doc__)
 @click.option("--covers", required=True, metavar="DATA")
 @click.option("--test", required=True, metavar="DATA")
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True)
-@click.option("--embedder", "embedders", multiple=True, default=tuple(PUBLISHED))
+@click.option("--embedder", "embedders", multiple=True, default=EMBEDDERS, help="Or a Baluja-Net run.")
 @click.option("--generator", "generators", multiple=True, type=click.Choice(GENERATORS), default=tuple(GENERATORS))
-@click.option("--pairs", "counts", multiple=True, type=int, default=PAIRS)
+@click.option("--pairs", "counts", multiple=True, type=click.IntRange(1, PAIRS[-1]), default=PAIRS)
 @click.option("--treatment", "treatments", multiple=True, type=click.Choice(TREATMENTS), default=TREATMENTS[:1])
 @click.option("--seed", "seeds", multiple=True, type=int, default=(0,))
-@click.option("--detector", type=click.Choice(["srnet", "srnet-lite"]))
-@click.option("--minutes", type=float, help="For each cell.")
-@click.option("--steps", type=int, help="For each cell.")
-@click.option("--side", type=int, help="Use the central square of each image.")
+@click.option("--detector", type=click.Choice(["srnet", "srnet-lite"]), default="srnet")
+@click.option("--steps", type=int, required=True, help="The detector's, in each cell.")
 @click.option("--count", type=int, help="Use this many of the covers.")
 def main(output: Path, **settings: Any) -> None:
     axes = [settings.pop(name) for name in ("treatments", "embedders", "generators", "counts", "seeds")]
-    output.mkdir(parents=True, exist_ok=True)
+    (output / "cells").mkdir(parents=True, exist_ok=True)
     budget = output / "budget.json"
     if budget.exists() and json.loads(budget.read_text()) != settings:
         raise click.UsageError(f"The cells in {output} have other data or another budget: see {budget}.")
     budget.write_text(json.dumps(settings))
 
     for treatment, embedder, generator, pairs, seed in itertools.product(*axes):
-        cell = output / f"{treatment}_{embedder.replace(':', '-')}_{generator}_{pairs}_{seed}"
+        name = f"{treatment}_{Path(embedder).name.replace(':', '-').replace('_', '-')}"
+        cell = output / "cells" / f"{name}_{generator}_{pairs}_{seed}"
         if result_of(cell):
             continue
-        covers, test = (
-            prepared(settings[name], output / f"{name}-{treatment}", treatment, settings["side"], count)
-            for name, count in (("covers", settings["count"]), ("test", None))
-        )
+        covers = prepared(settings["covers"], output / f"covers-{treatment}", treatment, settings["count"])
+        unseen = prepared(settings["test"], output / f"unseen-{treatment}", treatment, None)
         glsnet_tf.train(
             cell,
             pairs=pairs,
-            embedder=embedder,
+            source=real_pairs(embedder, covers, output / f"real-{name}", min(PAIRS[-1], len(image_files(covers)))),
             covers=covers,
-            test=test,
+            test=real_pairs(embedder, unseen, output / f"test-{name}", None),
             preset=GENERATORS[generator][0],
             generator=GENERATORS[generator][1],
             detector=settings["detector"],
-            options=TrainingOptions(
-                settings["steps"], settings["minutes"], seed, resume=(cell / run_folder.CONFIG).exists()
-            ),
+            options=TrainingOptions(settings["steps"], seed=seed, resume=(cell / run_folder.CONFIG).exists()),
         )
-
-    accuracies = collect(output)
-    columns = sorted({*PAIRS, *itertools.chain(*accuracies.values())})
-    table(
-        ["Covers", "Embedder", "Generator", *map(str, columns)],
-        ([*row, *(f"{cells[n]:.1f}" if n in cells else "" for n in columns)] for row, cells in accuracies.items()),
-    )
-    plot(accuracies, output / "table.png")
+    print_table(output)
 
 
 if __name__ == "__main__":

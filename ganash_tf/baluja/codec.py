@@ -62,7 +62,7 @@ def embed(model: Model, cover: Picture, secret: Picture, password: bytes | None 
     """The result, and the secret at the size that was hidden."""
     if password is not None and not model.recipe.uses_levels:
         raise StegoError(
-            f"A run of the `{model.recipe.preset}` preset takes no password: its secret shows in the change that it makes. "
+            f"A run of the `{model.recipe.preset}` preset takes no password: its secret shows in its change. "
             "Use another model, or give no password and unset STEGO_PASSWORD."
         )
     labels.check_room(cover, salted=password is not None)

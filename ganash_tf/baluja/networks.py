@@ -114,12 +114,11 @@ def _plain_networks(recipe: Recipe) -> dict[str, keras.Model]:
     chequered = identity * (-1.0) ** (rows + columns)
     joined = ops.concatenate([features, blocks(cover)], axis=-1)
     change = pixels([joined], np.vstack([chequered / 16, 0 * identity]), recipe.hiding_stages)
+    revealed = 128 + pixels([blocks(stego)], 0 * identity, recipe.reveal_stages)
     return {
         "prep": keras.Model([secret], prepared, name="prep"),
         "hiding": keras.Model([features, cover], ops.clip(cover + change, 0, 255), name="hiding"),
-        "reveal": keras.Model(
-            [stego], 128 + pixels([blocks(stego)], 0 * identity, recipe.reveal_stages), name="reveal"
-        ),
+        "reveal": keras.Model([stego], revealed, name="reveal"),
     }
 
 
