@@ -24,6 +24,7 @@ LAYERS = [
     ["ganash_tf.gan", "ganash_tf.baluja"],
     ["ganash_tf.coding"],
     ["ganash_tf.envelope", "ganash_tf.shipped"],
+    ["pipelines.commands"],
     ["pipelines"],
     ["pipelines.train"],
     ["pipelines.runs"],

@@ -35,6 +35,13 @@ def test_a_repeated_option_is_wrong_usage(cover, command):
     assert os.listdir() == [cover]
 
 
+def test_an_option_that_takes_a_list_takes_several_values(cover):
+    shutil.copy(cover, "other.png")
+    assert (
+        stego("make-pairs", "--covers", cover, "other.png", "--embedder", "lsb", "-o", "to").stdout == b"to: 2 pairs\n"
+    )
+
+
 def test_on_windows_paths_are_expanded_and_text_is_not(cover, monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["stego", *arguments])
@@ -42,8 +49,8 @@ def test_on_windows_paths_are_expanded_and_text_is_not(cover, monkeypatch, capsy
 
     monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     monkeypatch.setattr("pipelines.io.shell.ON_WINDOWS", True)
-    for name in ("cli.show_notices", "cli.signal.signal", "cli.streams.prepare"):  # They would outlast the test.
-        monkeypatch.setattr(name, lambda *_: None)
+    for name in ("commands.parsing.show_notices", "commands.process.prepare", "io.streams.prepare"):
+        monkeypatch.setattr(f"pipelines.{name}", lambda *_: None)  # Their effects would outlast the test.
     monkeypatch.setenv("HOME", str(Path.cwd()))
     for text in ("a$$b%%c $HOME", "*.png", "~"):
         run("encode", "--image", "~/cover.png", "--text", text, "--force")

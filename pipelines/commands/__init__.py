@@ -1,0 +1,1 @@
+"""What the commands share: reading arguments, preparing the process and printing results."""
