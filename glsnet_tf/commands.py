@@ -14,12 +14,15 @@ from pipelines.terminal import escape
 def demo(output: Path, force: bool) -> None:
     import ganash_tf
 
-    shown = ganash_tf.demo(output, force=force)
+    shown = ganash_tf.demo(output, force=force, detect=glsnet_tf.detect)
+    verdicts = [f"{name} {'flagged' if is_flagged else 'not flagged'}" for name, is_flagged in shown.flagged.items()]
     say(
         f"Recovered  {shown.recovered}",
         f"Changed    {shown.changed_pixels} of {shown.pixels:,} pixels, PSNR {shown.psnr:.1f} dB",
         f"Capacity   {shown.capacity:,} bytes",
         f"Time       {shown.encode_seconds * 1000:.0f} ms to encode, {shown.decode_seconds * 1000:.0f} ms to decode",
+        f"Chat app   {shown.received or 'The message was lost.'} (--robust; {shown.chat_app})",
+        f"Detect     {', '.join(verdicts)}",
         f"Picture    {shown.picture_path}",
         f"Try        stego decode {shown.stego_path}",
     )

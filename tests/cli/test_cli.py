@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -127,8 +128,14 @@ def test_capacity(cover, small):
 
 
 def test_demo():
-    assert "usual café" in stego("demo").stdout.decode()
-    assert sorted(os.listdir("stego-demo")) == ["comparison.png", "cover.png", "stego.png"]
+    shown = dict(re.findall(r"(.+?)  +(.+)", stego("demo").stdout.decode()))
+    assert "usual café" in shown["Recovered"]
+    assert shown["Chat app"].startswith(shown["Recovered"])
+    assert shown["Detect"] == (
+        "cover.png not flagged, lsb.png flagged, stego.png flagged, received.jpg flagged, password.png not flagged"
+    )
+    assert ganash_tf.decode("stego-demo/received.jpg").decode() == shown["Recovered"]
+    assert Image.open(shown["Picture"]).width > 1500
     assert "--force" in refused("demo")
 
 
