@@ -4,7 +4,9 @@
     bits = decode(log_odds, count)      # ln(P(0) / P(1)) for each coded bit.
 
 Errors must be spread evenly, so callers place the coded bits in a random order. Nothing here notices a wrong result:
-callers authenticate it. See docs/format-robust.md.
+callers authenticate it. See docs/format-correction.md.
+
+The free bits are chosen for one rate. `polar` needs one order for all rates instead, which corrects fewer errors.
 """
 
 import functools
@@ -17,10 +19,12 @@ from numpy.typing import NDArray
 from ganash_tf.coding import polar
 from ganash_tf.coding.polar import Bits
 from pipelines.arrays import Floats
+from pipelines.parallel import map_on_all_cores
 
 _Paths: TypeAlias = NDArray[np.intp]
 
 _LONGEST_BLOCK = 2**17
+_MOST_SEARCHED = 2**23  # Coded bits times paths, at once. It bounds the memory.
 _LISTED_BITS = 6  # A part of the word with at most this many message bits is decoded by trying them all.
 _DOUBTED_BITS = 3  # In a part with no fixed bits, only this many of the least sure are tried both ways.
 _SUREST = np.float32(1 - 1e-7)
@@ -38,13 +42,15 @@ def encode(bits: Bits, length: int) -> Bits:
 
 def decode(log_odds: Floats, count: int, paths: int = 1) -> Bits:
     """The `count` bits that were most likely encoded. More `paths` mend more errors, and take longer."""
-    return next(_likeliest(log_odds, count, paths))
+    odds, free = _by_block(log_odds, count)
+    groups = np.array_split(odds, min(-(-odds.size * paths // _MOST_SEARCHED), len(odds)))
+    return np.concatenate(map_on_all_cores(lambda group: next(_likeliest(group, free, paths)), groups))[:count]
 
 
 def guesses(log_odds: Floats, count: int, paths: int = 64) -> Iterator[Bits]:
     """For a caller that can tell a right result: a quick guess, and then the likeliest of a wider search."""
     yield decode(log_odds, count)
-    yield from _likeliest(log_odds, count, paths)
+    yield from (bits[:count] for bits in _likeliest(*_by_block(log_odds, count), paths))
 
 
 def room(length: int) -> int:
@@ -85,15 +91,21 @@ def _free_bits(size: int, count: int) -> NDArray[np.bool_]:
     return free
 
 
-def _likeliest(log_odds: Floats, count: int, paths: int) -> Iterator[Bits]:
+def _by_block(log_odds: Floats, count: int) -> tuple[Floats, NDArray[np.bool_]]:
+    """Half the log-odds of each word's bits, (blocks, 1, bits), summed over their repeats; and the free bits."""
     blocks, size, share = _blocks(len(log_odds), count)
     free = _free_bits(size, share)
     halves = np.pad(log_odds[: blocks * size].reshape(blocks, size) / 2, ((0, 0), (-size % len(free), 0)))
-    search = _ListSearch(free, blocks, paths)
-    words, _ = search.through(halves.reshape(blocks, 1, -1, len(free)).sum(axis=2, dtype=np.float32), 0)
+    return halves.reshape(blocks, 1, -1, len(free)).sum(axis=2, dtype=np.float32), free
+
+
+def _likeliest(odds: Floats, free: NDArray[np.bool_], paths: int) -> Iterator[Bits]:
+    """The free bits of all blocks in a row, for each path from the likeliest down."""
+    search = _ListSearch(free, len(odds), paths)
+    words, _ = search.through(odds, 0)
     for ranked in search.costs.argsort(axis=1).T:
-        word = (words[np.arange(blocks), ranked] < 0).astype(np.uint8)
-        yield polar.transform(np.ascontiguousarray(word.T))[free].T.ravel()[:count]
+        word = (words[np.arange(len(odds)), ranked] < 0).astype(np.uint8)
+        yield polar.transform(np.ascontiguousarray(word.T))[free].T.ravel()
 
 
 class _ListSearch:

@@ -23,6 +23,7 @@ from keras import ops
 
 from ganash_tf.gan import networks
 from ganash_tf.gan.losses import TripletTrainer, bit_losses, wrong_share
+from ganash_tf.gan.phases import Phases
 from ganash_tf.gan.recipes import Recipe
 from pipelines.train.trainer import Logs, Tensor, psnr, trim
 
@@ -123,10 +124,8 @@ class ChoiceTrainer(TripletTrainer):
 
 
 def phase_colours(recipe: Recipe) -> np.ndarray:
-    """An image of one column, with a pixel of each phase. Every mix gives the first channel a weight of one."""
-    colours = np.zeros((1, 2**recipe.depth, 1, recipe.channels), np.float32)
-    colours[0, :, 0, 0] = range(2**recipe.depth)
-    return colours
+    """A batch of one image of one column, with a pixel of each phase."""
+    return Phases(recipe.channels, recipe.depth).colours[None, :, None].astype(np.float32)
 
 
 def spreading_loss(decoder: keras.Model, recipe: Recipe) -> Tensor:

@@ -44,9 +44,7 @@ class Model:
     @cached_property
     def _phase_symbols(self) -> Symbols:
         """For a sparse model: what the decoder reads at each phase."""
-        pixels = np.zeros((self.phases.count, self.channels), np.uint8)
-        pixels[:, 0] = range(self.phases.count)
-        return self.read_pixels(pixels)
+        return self.read_pixels(self.phases.colours)
 
     @cached_property
     def layered_symbols(self) -> Symbols:
@@ -86,21 +84,13 @@ class Model:
         """For a sparse model: the symbol in each of (count, channels) pixels."""
         return self._symbols(self._decoder(pixels[None, :, None])).reshape(-1)
 
-    def embed_image(self, cover: Pixels, symbols: Symbols) -> Pixels:
-        """One pass of the encoder that puts a (height, width) plane of symbols into every pixel."""
-        radius = self.recipe.encoder_radius
-
-        def embed(window: Pixels, plane: Symbols) -> NDArray[Any]:
-            return self._encoder(_padded(window, radius), _padded(self._signs.take(plane, axis=0), radius))[0]
-
-        return map_tiles(embed, [cover, symbols], radius=radius, tile=_TILE)
-
     def read_image(self, stego: Pixels) -> Symbols:
-        """The symbol in every pixel."""
+        """The symbol in every pixel, for the grouped layout of a run that is not sparse."""
         radius = self.recipe.decoder_radius
 
         def read(window: Pixels) -> Symbols:
-            return self._symbols(self._decoder(_padded(window, radius))[0])
+            padded = np.pad(window, ((radius, radius), (radius, radius), (0, 0)), mode="edge")
+            return self._symbols(self._decoder(padded[None])[0])
 
         return map_tiles(read, [stego], radius=radius, tile=_TILE, flat=True)
 
@@ -131,11 +121,6 @@ def windows_at(image: Pixels, places: NDArray[np.uint32], radius: int) -> Pixels
         (lefts[edge, None] + reach).clip(0, width - 1)[:, None],
     ]
     return found
-
-
-def _padded(window: NDArray[Any], radius: int) -> NDArray[Any]:
-    """A batch of one, with the border that valid convolutions consume."""
-    return np.pad(window, ((radius, radius), (radius, radius), (0, 0)), mode="edge")[None]
 
 
 # Append only: a released decoder is part of the format. `decode` tries them in this order.

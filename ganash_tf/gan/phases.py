@@ -18,6 +18,11 @@ class Phases:
     def __init__(self, channels: int, depth: int) -> None:
         self.count, self._mix = 2**depth, MIXES[channels, depth]
 
+    @property
+    def colours(self) -> Pixels:
+        """(count, channels): a pixel of each phase."""
+        return np.outer(np.arange(self.count), np.arange(len(self._mix)) == 0).astype(np.uint8)
+
     def of(self, pixels: Pixels) -> Symbols:
         """For (pixels, channels)."""
         mixed = pixels[:, 0].copy()  # Every mix gives the first channel a weight of one.

@@ -73,7 +73,7 @@ def claimed(folder: Path) -> Iterator[None]:
         with writing(folder):
             for missing in reversed([part for part in (folder, *folder.parents) if not part.exists()]):
                 missing.mkdir(exist_ok=True)
-                stack.callback(_remove_if_empty, missing)
+                stack.callback(remove_if_empty, missing)
             try:
                 stack.enter_context(FileLock(folder / LOCK, blocking=False))
             except Timeout:
@@ -123,7 +123,7 @@ class Replacement:
                 _move(self.draft / name, folder / name, undo)
             undo.pop_all()
         for part in sorted({part for name in old for part in name.parents[:-1]}, reverse=True):
-            _remove_if_empty(folder / part)
+            remove_if_empty(folder / part)
 
 
 def check_vacant(folder: Path, name: Path, cause: str = "is in the way, and stego did not write it") -> None:
@@ -141,7 +141,7 @@ def _move(source: Path, target: Path, undo: ExitStack) -> None:
 
     for missing in reversed([part for part in target.parents if not part.exists()]):
         missing.mkdir()
-        undo.callback(_remove_if_empty, missing)
+        undo.callback(remove_if_empty, missing)
     undo.callback(move_back)  # Before the move, as Ctrl-C can come between the two.
     source.rename(target)
 
@@ -152,7 +152,7 @@ def _remove_if_same(path: Path, ours: os.stat_result) -> None:
             path.unlink()
 
 
-def _remove_if_empty(folder: Path) -> None:
+def remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
 

@@ -117,7 +117,7 @@ def promote(folder: Path, kind: Kind) -> None:
     for earlier in _earlier_folders(folder):
         if int(earlier.name) > new.config.get("earlier", 0):
             _remove_run(earlier, kind)
-    _remove_empty([folder / EARLIER])
+    folders.remove_if_empty(folder / EARLIER)
     _copy(new.folder, folder, [*files, Path(CONFIG)])
     _remove_run(new.folder, kind)
 
@@ -140,20 +140,15 @@ def _copy(source: Path, target: Path, files: Iterable[Path]) -> None:
 def _remove_run(folder: Path, kind: Kind) -> None:
     # The config goes first, so that what a kill leaves is not taken for a run.
     _remove(folder, [Path(CONFIG), *kind.files(folder)])
-    _remove_empty([folder])
+    folders.remove_if_empty(folder)
 
 
 def _remove(folder: Path, files: Iterable[Path]) -> None:
     """Remove the files, and the subfolders that this empties."""
     for file in files:
         (folder / file).unlink(missing_ok=True)
-        _remove_empty(folder / parent for parent in file.parents[:-1])
-
-
-def _remove_empty(paths: Iterable[Path]) -> None:
-    for folder in paths:
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+        for parent in file.parents[:-1]:
+            folders.remove_if_empty(folder / parent)
 
 
 def _refuse_links(folder: Path, files: Iterable[Path]) -> None:

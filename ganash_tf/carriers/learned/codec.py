@@ -77,10 +77,10 @@ def extract(model: DenseModel, stego: Picture, password: bytes | None) -> Messag
         or not frame.BODY_TAG_BYTES <= header.length <= correction.room(coded_bits) // 8
     ):
         raise frame.damaged()
-    body = layout.body_slots(header, model.depth, derived).read(model.logits(area), header.length)
-    if (payload := frame.decrypt(body, header.pack(), derived)) is None:
-        raise frame.damaged()
-    return frame.decompress(header.packing, payload)
+    for body in layout.body_slots(header, model.depth, derived).readings(model.logits(area), header.length):
+        if (payload := frame.decrypt(body, header.pack(), derived)) is not None:
+            return frame.decompress(header.packing, payload)
+    raise frame.damaged()
 
 
 def has_header(model: DenseModel, picture: Picture) -> bool:
@@ -96,12 +96,16 @@ def open_header(model: DenseModel, picture: Picture, password: bytes | None) -> 
     return (header, derived) if header.key_tag == layout.key_tag(derived) else None
 
 
-def _read_header(model: DenseModel, pixels: Pixels | Floats) -> Header | None:
-    side, seen = layout.lead_side(model.depth), _least_side(model)
-    if min(pixels.shape[:2]) < seen:
+def _read_header(model: DenseModel, pixels: Pixels) -> Header | None:
+    if min(pixels.shape[:2]) < _least_side(model):
         return None
-    logits = model.logits(pixels[:seen, :seen])[:side, :side]
-    return Header.unpack(layout.lead_slots(model.depth).read(logits, layout.HEADER_BYTES))
+    readings = layout.lead_slots(model.depth).readings(_lead_logits(model, pixels), layout.HEADER_BYTES)
+    return next(filter(None, map(Header.unpack, readings)), None)
+
+
+def _lead_logits(model: DenseModel, pixels: Pixels | Floats) -> Floats:
+    side, seen = layout.lead_side(model.depth), _least_side(model)
+    return model.logits(pixels[:seen, :seen])[:side, :side]
 
 
 def _room(model: DenseModel, cover: Picture) -> tuple[int, sizing.Trial]:
@@ -154,13 +158,13 @@ def _write(
     model: DenseModel, area: Pixels, trial: sizing.Trial, header: Header, slots: Slots, body: bytes
 ) -> Floats | None:
     """The area with header and body in it, or None if no attempt reads back exactly."""
-    side = layout.lead_side(model.depth)
+    side, lead = layout.lead_side(model.depth), layout.lead_slots(model.depth)
     signs = np.empty((*area.shape[:2], model.depth), np.float32)
-    layout.lead_slots(model.depth).write(header.pack(), signs[:side, :side])
+    lead.write(header.pack(), signs[:side, :side])
     slots.write(body, signs)
     wanted = sizing.needed_information(8 * len(body) / slots.count, slots.count)
     for stego in _attempts(model, area, trial, signs, wanted):
-        if _read_header(model, stego) == header and slots.read(model.logits(stego), len(body)) == body:
+        if lead.holds(_lead_logits(model, stego), header.pack()) and slots.holds(model.logits(stego), body):
             return stego
     return None
 

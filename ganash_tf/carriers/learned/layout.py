@@ -9,6 +9,7 @@ import hashlib
 import hmac
 import math
 import struct
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ LONGEST_SIDE = 2**16 - 1
 
 _LABEL = b"stego ganash learned"
 _LEAD_BITS, _PILOTS = 2048, 128
+_WIDER = 4
 _TAG_BYTES = 4
 _FIELDS = struct.Struct(f">{SALT_BYTES}s{_TAG_BYTES}sBHHI")
 HEADER_BYTES = _FIELDS.size + _TAG_BYTES
@@ -69,7 +71,7 @@ def body_bits(rows: int, columns: int, depth: int) -> int:
 
 
 def paths(coded_bits: int) -> int:
-    """How many paths the list decoder keeps: fewer in a long codeword, to bound the memory."""
+    """How many paths the list decoder keeps: fewer in a long codeword, to bound the time."""
     return min(max(2**23 // coded_bits, 1), 8)
 
 
@@ -91,12 +93,19 @@ class Slots:
         coded = correction.encode(np.unpackbits(np.frombuffer(content, np.uint8)), self.count)
         signs.flat[self._places] = 2 * (np.pad(coded, (self._pilots, 0)).view(np.int8) ^ self._mask) - 1
 
-    def read(self, logits: Floats, size: int) -> bytes:
-        """The likeliest `size` bytes, which may be wrong. No bytes if over a third of the pilots are."""
+    def readings(self, logits: Floats, size: int) -> Iterator[bytes]:
+        """The likeliest `size` bytes, which may be wrong. There are none if over a third of the pilots are.
+
+        A writer stops as soon as the first reading is right. The second searches wider, and is the margin that a
+        processor with other rounding needs.
+        """
         log_odds = logits.take(self._places) * (2 * self._mask - 1)
-        if 3 * np.count_nonzero(log_odds[: self._pilots] <= 0) > self._pilots:
-            return b""
-        return np.packbits(correction.decode(log_odds[self._pilots :], 8 * size, paths(self.count))).tobytes()
+        if 3 * np.count_nonzero(log_odds[: self._pilots] <= 0) <= self._pilots:
+            for width in (paths(self.count), _WIDER * paths(self.count)):
+                yield np.packbits(correction.decode(log_odds[self._pilots :], 8 * size, width)).tobytes()
+
+    def holds(self, logits: Floats, content: bytes) -> bool:
+        return next(self.readings(logits, len(content)), None) == content
 
 
 @functools.cache

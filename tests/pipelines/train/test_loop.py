@@ -18,6 +18,7 @@ from PIL import Image
 import ganash_tf
 from ganash_tf import StegoError, TrainingOptions
 from ganash_tf.baluja import recipes as baluja_recipes
+from ganash_tf.carriers.learned.model import DENSE_MODELS
 from ganash_tf.gan.recipes import MIXES, make_recipe
 from ganash_tf.gan.train import build_trainer
 from pipelines.data import batches
@@ -107,9 +108,9 @@ def test_baseline_presets_learn_and_export(small, preset):
     run = ganash_tf.train(".", "run", preset=preset, depth=3, options=TrainingOptions(steps=150, seed=0))
     psnrs = [row["psnr"] for row in log_of("run")]
     assert np.mean(psnrs[-20:]) > np.mean(psnrs[:20]) + 0.1
-    model = ganash_tf.gan.model.MODELS.select("run").models[0]
-    hidden = model.embed_image(small, np.zeros(small.shape[:2], np.uint8))
-    assert (hidden.shape, model.read_image(hidden).shape) == (small.shape, small.shape[:2])
+    (model,) = DENSE_MODELS.select("run").models
+    signs = np.ones((*small.shape[:2], 3), np.float32)
+    assert model.logits(model.encode(small, signs)).shape == signs.shape
     with pytest.raises(StegoError, match="could not hide"):
         ganash_tf.encode(small, "x", model="run")
     clipped = np.abs(run.load_arrays(WEIGHTS)["critic/norm1/gamma"]).max() <= 0.1001
