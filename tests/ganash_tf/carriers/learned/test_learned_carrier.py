@@ -135,10 +135,10 @@ def test_an_undertrained_run_is_refused(photos, small, caplog):
 
 
 def test_the_reader_mends_more_than_the_writer_relies_on():
-    random, slots = np.random.default_rng(0), layout.Slots(np.ones((16, 16, 4), bool), b"key")
-    signs, first, either = np.empty((16, 16, 4), np.float32), 0, 0
-    for _ in range(40):
-        slots.write(content := random.bytes(32), signs)
+    random, slots = np.random.default_rng(0), layout.Slots(np.ones((32, 64, 4), bool), b"key")
+    signs, first, either = np.empty((32, 64, 4), np.float32), 0, 0
+    for _ in range(12):
+        slots.write(content := random.bytes(266), signs)
         logits = 1.1 * signs + 1.5 * random.standard_normal(signs.shape, np.float32)
         first += slots.holds(logits, content)
         either += content in slots.readings(logits, len(content))
