@@ -1,6 +1,6 @@
 """The label that `hide` writes beside a picture: model, the secret's size, and checksums.
 
-See docs/format.md and, for pictures with a password, docs/format-files.md.
+See docs/format-pictures.md.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""A cover's visible pixels, packed into one opaque image. See docs/format.md.
+"""A cover's visible pixels, packed into one opaque image. See docs/format-pictures.md.
 
 Lossless formats may drop the colour under fully transparent pixels, so no part of a secret may lie there.
 """

@@ -1,4 +1,4 @@
-"""The bytes that an image carries: an authenticated header, and a compressed, encrypted body. See docs/format.md."""
+"""A message's compression and encryption, and the header and parity of docs/format-grouped.md."""
 
 import hmac
 import struct

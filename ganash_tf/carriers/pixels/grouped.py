@@ -1,4 +1,4 @@
-"""The grouped layout of format version 1: salt, header and body, each at its own pixels. See docs/format.md."""
+"""The grouped layout: salt, header and body, each at its own pixels. See docs/format-grouped.md."""
 
 import functools
 from collections.abc import Callable

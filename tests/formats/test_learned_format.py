@@ -3,11 +3,11 @@
 import hashlib
 import hmac
 import struct
-from pathlib import Path
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from PIL import Image
+from reference import FOLDER
 
 import ganash_tf
 from ganash_tf.coding import correction
@@ -15,7 +15,7 @@ from ganash_tf.envelope import keys
 from ganash_tf.shipped import SHIPPED_FOLDER
 from pipelines.data.keyed_order import KeyedOrder
 
-VECTOR, TEXT, PASSWORD = Path(__file__).parent / "vectors" / "learned.png", b"The quick brown fox", "correct horse"
+VECTOR, TEXT, PASSWORD = FOLDER / "learned.png", b"The quick brown fox", "correct horse"
 LABEL = b"stego ganash learned"
 
 

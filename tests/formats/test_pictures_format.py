@@ -1,28 +1,34 @@
-"""docs/format-files.md is enough to read a bundle, and a picture with a password."""
+"""Stored pictures keep opening, and docs/format-pictures.md is enough to read their labels."""
 
 import hmac
 import itertools
 import struct
 
 import numpy as np
+import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 from PIL import Image
-from test_format import FOLDER, open_stego, order, shake
+from reference import FOLDER, VECTORS, open_stego, order, shake
 
 import ganash_tf
 from ganash_tf.baluja.model import MODELS
-from ganash_tf.envelope import bundle
 
 
-def test_the_bundle_vector():
-    stored = bytes.fromhex("0006 00000002 c3a92e747874 6869  0003 00000000 612f62  0004 00000000 612f632f")
-    files = {"é.txt": b"hi", "a/b": b"", "a/c/": b""}
-    assert bundle.pack(files) == stored
-    assert bundle.unpack(stored) == files
+@pytest.mark.parametrize("vector", VECTORS["pictures"], ids=lambda vector: vector["file"])
+def test_stored_pictures_are_revealed(vector, caplog):
+    expected = np.asarray(Image.open(FOLDER / vector["revealed"])).astype(int)
+    assert np.abs(ganash_tf.reveal(FOLDER / vector["file"]) - expected).max() <= 1
+    assert not caplog.text
+
+    pixels, usable = open_stego(FOLDER / vector["file"])
+    positions = list(itertools.islice(order(b"stego baluja label", usable[3::4, 3::4]), 168))
+    label = np.packbits(pixels[3::4, 3::4, -1].ravel()[positions] & 1).tobytes()
+    assert label[17:] == shake(b"stego baluja label" + label[:17], 4)
+    assert list(struct.unpack(">IB2I", label[:13])) == vector["model_flags_height_width"]
 
 
-def test_the_picture_vector(caplog):
+def test_the_picture_with_a_password(caplog):
     path = FOLDER / "files" / "picture-password.png"
     expected = np.asarray(Image.open(path.with_name("picture-password-revealed.png"))).astype(int)
     assert np.abs(ganash_tf.reveal(path, password="cafe\u0301") - expected).max() <= 1

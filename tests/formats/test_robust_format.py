@@ -1,22 +1,27 @@
-"""The vectors open with the package, and with a separate reader that follows docs/format-robust.md."""
+"""The vectors open with the package, and with a separate reader that follows docs/format-robust.md.
+
+The same goes for the error correction of docs/format-correction.md.
+"""
 
 import hashlib
 import json
 import math
+import re
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 from PIL import Image
+from reference import reference_keys
 from scipy.fft import dctn
 
 import ganash_tf
 from ganash_tf.carriers.robust.layout import Key
+from ganash_tf.coding import correction
 
-FOLDER = Path(__file__).parents[3] / "vectors" / "robust"
+FOLDER = Path(__file__).parents[1] / "vectors" / "robust"
 VECTORS = json.loads((FOLDER / "vectors.json").read_text())
 SIZES = [48]
 while SIZES[-1] < 8192:
@@ -28,12 +33,8 @@ def shake(seed, count):
 
 
 def keys_for(password):
-    root = b"public" + b"stego robust key"
-    if password:
-        argon = Argon2id(salt=b"stego robust key", length=32, iterations=3, lanes=4, memory_cost=65536)
-        root = b"secret" + argon.derive(password.encode())
-    stream = shake(b"stego ganash keys " + root, 128).tobytes()
-    return stream[:32], stream[64:]
+    placement, _, header_key, body_key = reference_keys(b"stego robust key", password)
+    return placement, header_key + body_key
 
 
 def reduction(n, k):
@@ -78,12 +79,23 @@ def cancel(odds, free):
     return np.concatenate([first, second]), np.concatenate([both ^ word, word])
 
 
-def corrected(evidence, count):
-    length = len(evidence)
+def free_bits(count, length):
     whole = 2 ** math.ceil(math.log2(min(length, 6 * count)))
     rate, numbers = count / min(length, whole), np.ones(whole)
     numbers[-min(length, whole) :] = max(1 - 1.375 * rate, 0.75 * (1 - rate))
-    free = np.isin(np.arange(whole), np.argsort(-split(numbers), kind="stable")[-count:])
+    return np.isin(np.arange(whole), np.argsort(-split(numbers), kind="stable")[-count:])
+
+
+def word_of(vector):
+    if len(vector) == 1:
+        return vector
+    first, second = map(word_of, np.split(vector, 2))
+    return np.concatenate([first ^ second, second])
+
+
+def corrected(evidence, count):
+    free = free_bits(count, length := len(evidence))
+    whole = len(free)
     return cancel(np.bincount((np.arange(length) - length) % whole, 1.5 * evidence, whole), free)[0][free]
 
 
@@ -106,3 +118,17 @@ def test_the_specification_reads(name):
 def test_the_guide_is_as_specified():
     signs = 1 - 2 * np.unpackbits(shake(keys_for(None)[0] + b"guide", 5832)).astype(int).reshape(216, 216)
     assert np.array_equal(np.sign(Key(None).guide), signs * (np.hypot(*np.indices((216, 216))) >= 80))
+
+
+def test_the_error_correction_is_as_specified():
+    page = (Path(__file__).parents[2] / "docs" / "format-correction.md").read_text()
+    rows = re.findall(r"^\| (\d+) \| (\d+) \| `(\w+)` \|$", page, re.MULTILINE)
+    assert len(rows) == 4
+    for count, length, digest in ((int(count), int(length), digest) for count, length, digest in rows):
+        bits, blocks = np.unpackbits(shake(b"vector", count // 8)), math.ceil(length / 2**17)
+        coded = correction.encode(bits, length)
+        assert hashlib.sha256(np.packbits(coded)).hexdigest().startswith(digest)
+        if blocks == 1:
+            vector = (free := free_bits(count, length)).astype(np.uint8)
+            vector[free] = bits
+            assert np.array_equal(word_of(vector)[(np.arange(length) - length) % len(free)], coded)

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from test_format import logits, open_stego, order, reference_keys, shake
+from reference import logits, open_stego, order, reference_keys, shake
 
 import ganash_tf
 from ganash_tf.coding import polar
 
-FOLDER = Path(__file__).parent / "vectors" / "layered"
-PAGE = Path(__file__).parents[1] / "docs" / "format-layered.md"
+FOLDER = Path(__file__).parents[1] / "vectors" / "layered"
+PAGE = Path(__file__).parents[2] / "docs" / "format-layered.md"
 
 
 def syndrome_indices(length):

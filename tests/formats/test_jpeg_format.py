@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from test_format import order
+from reference import order
 
 import ganash_tf
 from ganash_tf.carriers.layered import codec
 from ganash_tf.envelope.keys import password_bytes
 from pipelines.io import jpeg
 
-FOLDER = Path(__file__).parents[2] / "vectors" / "jpeg"
+FOLDER = Path(__file__).parents[1] / "vectors" / "jpeg"
 MODES = [(u, v) for u in range(7) for v in range(7 - u)]
 
 
