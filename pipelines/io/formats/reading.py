@@ -21,6 +21,7 @@ MAX_PIXELS = 250_000_000
 MAX_METADATA_BYTES = 64 * 2**20
 _STRIP_PIXELS = 2**17
 _GREY_MODES = ("1", "L", "LA", "La", "I")
+_DECODING_ERRORS = OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, OverflowError, struct.error
 
 # Pillow's own guards are process-wide. They would refuse 200 MP phone photos, and PNGs with a large profile or XMP.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -52,7 +53,7 @@ def naming_failures(name: str) -> Iterator[None]:
         yield
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise _too_large(name) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
+    except _DECODING_ERRORS as error:
         detail = " ".join(str(error).split())
         if "MAX_TEXT" in detail:
             raise StegoError(f"{name} has over {MAX_METADATA_BYTES // 2**20} MiB of metadata. Remove it.") from error
@@ -144,7 +145,7 @@ def _orientation(image: Image.Image) -> int:
     """Only this one tag is read, so faults in the rest of the EXIF data do not matter."""
     try:
         tag = int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, struct.error):  # Viewers show such a file as it is stored.
+    except (SyntaxError, ValueError, TypeError, IndexError, struct.error):  # Viewers show such a file as it is stored.
         return 1
     return tag if 1 <= tag <= 8 else 1
 

@@ -1,12 +1,13 @@
 """Files and folders in a message: names, limits, and restoring that harms nothing."""
 
+import contextlib
 import os
 import struct
 from pathlib import Path
 
 import pytest
 from conftest import random_bytes
-from fuzz_bundle import restore
+from fuzzing import bundles
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -176,8 +177,9 @@ PARTS = st.sampled_from([b"a", b"A", b"/", b"/", b".", b"..", b"\\", b"\0", b"\x
 
 @given(st.lists(st.tuples(st.lists(PARTS, max_size=5).map(b"".join), st.binary(max_size=2)), max_size=3))
 def test_any_names_are_refused_or_stay_inside(entries):
-    restore(raw(*entries))
+    with contextlib.suppress(StegoError):
+        bundles.bundle(raw(*entries))
 
 
 def test_the_fuzz_target_reaches_the_disk():
-    assert restore(raw((b"a/\xff", b"x"), (b"b/", b"")))
+    assert bundles.bundle(raw((b"a/\xff", b"x"), (b"b/", b"")))

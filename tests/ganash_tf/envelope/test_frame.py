@@ -1,5 +1,6 @@
 """The parts of the message format, each by itself."""
 
+import contextlib
 import os
 import zlib
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import reedsolo
 from conftest import random_bytes
-from fuzz_frame import parse
+from fuzzing import headers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -133,11 +134,12 @@ def test_broken_deflate_is_damage(payload):
     st.binary(max_size=300),
 )
 def test_any_sealed_frame_gives_its_payload_or_an_error(fields, length_and_damage, payload):
-    parse(fields + length_and_damage + payload)
+    with contextlib.suppress(StegoError):
+        headers.grouped(fields + length_and_damage + payload)
 
 
 def test_the_fuzz_target_reaches_the_body():
-    assert parse(b"\2\0\0\1\4\1\0\0\0\0\x41\x19\xff\1" + zlib.compress(b"deep", wbits=-15)) == b"deep"
+    assert headers.grouped(*headers.SEEDS["grouped"]()) == b"deep"
 
 
 def test_random_round_trips_and_damage_never_give_wrong_bytes():
