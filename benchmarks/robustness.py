@@ -1,12 +1,14 @@
 """Random round trips, clean and damaged images, and damaged files: each must give the right result or a clear error."""
 
 import io
+import sys
 import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import click
 import cv2
@@ -21,6 +23,8 @@ from pipelines.data.datasets import all_image_files
 from pipelines.data.samples import sample_photo
 from pipelines.io import images, jpeg
 from pipelines.io.images import ImageSource
+from pipelines.measure import metrics
+from pipelines.terminal import notices
 
 Random = np.random.Generator
 # For each carrier: the output's suffix, `encode`'s keywords, the sides of small covers, and its share of the trials.
@@ -29,9 +33,11 @@ CARRIERS: dict[str, tuple[str, dict[str, Any], tuple[int, int], float]] = {
     "jpeg": (".jpg", {}, (64, 160), 0.3),
     "paper": (".png", {"model": "paper"}, (80, 160), 0.05),
     "robust": (".jpg", {"robust": True}, (280, 360), 0.03),
+    "hide": (".png", {}, (72, 128), 0.2),
 }
-OUTCOMES = ("exact", "refused", "not hidden")
-_PASSWORD_SHARE = 0.02  # Each costs several calls of Argon2id.
+OUTCOMES = ("exact", "warned", "refused", "not hidden")
+_PASSWORD_SHARES = 0.02, 0.3  # In small covers, where Argon2id would take most of the time, and in photos.
+_LEAST_SECRET_PSNR = 25
 _LONGEST_MESSAGE = 50_000
 _STEPS = np.array([1, 2, 128, 255], np.uint8)  # Added to a damaged sample, modulo 256.
 _JPEG_SETTINGS = {
@@ -56,6 +62,7 @@ class Trials:
     def __init__(self, folder: Path, carrier: str, photos: Sequence[Path] = ()) -> None:
         suffix, self._keywords, self._sides, _ = CARRIERS[carrier]
         self._carrier, self._photos, self._path = carrier, photos, folder / f"stego{suffix}"
+        self._password_share = _PASSWORD_SHARES[bool(photos)]
         self._sources = [sample_photo(), *made_up_covers().values()]
 
     def round_trip(self, random: Random) -> str:
@@ -113,16 +120,20 @@ class Trials:
         return cover
 
     def _write_stego(self, random: Random) -> tuple[bytes, str | None]:
-        cover, password = self._cover(random), "pässword" if random.random() < _PASSWORD_SHARE else None
+        cover, password = self._cover(random), "pässword" if random.random() < self._password_share else None
+        self._path.unlink(missing_ok=True)
         try:
-            room = carriers.choose(self._path, **self._keywords).carrier.capacity(InputImage(cover))
-            size = round(min(room, _LONGEST_MESSAGE) * random.choice([0, 1, *random.random(6) ** 2]))
-            message = random.integers(random.choice([2, 256]), size=size, dtype=np.uint8).tobytes()
-            self._path.unlink(missing_ok=True)
-            ganash_tf.encode(cover, message, self._path, password=password, **self._keywords)
+            return self._hide(cover, password, random), password
         except ganash_tf.StegoError as error:
-            raise _NotHiddenError from error
-        return message, password
+            raise _NotHiddenError(str(error)) from error
+
+    def _hide(self, cover: ImageSource, password: str | None, random: Random) -> bytes:
+        """Writes the stego, and returns what it must give back."""
+        room = carriers.choose(self._path, **self._keywords).carrier.capacity(InputImage(cover))
+        size = round(min(room, _LONGEST_MESSAGE) * random.choice([0, 1, *random.random(6) ** 2]))
+        message = random.integers(random.choice([2, 256]), size=size, dtype=np.uint8).tobytes()
+        ganash_tf.encode(cover, message, self._path, password=password, **self._keywords)
+        return message
 
     def _read(self, image: ImageSource, message: bytes | None, password: str | None) -> str:
         try:
@@ -140,18 +151,44 @@ class Trials:
         return "exact"
 
 
+class PictureTrials(Trials):
+    """`hide` is lossy, so "exact" is the picture that the untouched stego gives. Any other needs a warning."""
+
+    def _hide(self, cover: ImageSource, password: str | None, random: Random) -> bytes:
+        height, width = random.integers(8, 360 if self._photos else 48, 2)
+        secret = self._sources[0][-height:, -width:]
+        ganash_tf.hide(cover, secret, self._path, password=password)
+        found = np.atleast_3d(ganash_tf.reveal(self._path, password=password))
+        if metrics.psnr(images.with_channels(secret, found.shape[2]), found) < _LEAST_SECRET_PSNR:
+            raise AssertionError("The picture came back badly.")
+        return found.tobytes()
+
+    def _read(self, image: ImageSource, message: bytes | None, password: str | None) -> str:
+        with mock.patch.object(notices, "warning") as warning:
+            try:
+                found = ganash_tf.reveal(image, password=password)
+            except ganash_tf.StegoError:
+                return "refused"
+        if found.tobytes() == message:
+            return "exact"
+        if message is None or not any("damaged" in call.args[0] for call in warning.call_args_list):
+            raise AssertionError("A wrong picture, with no warning.")
+        return "warned"
+
+
 def outcomes(count: int, carrier: str = "png", photos: Sequence[Path] = ()) -> dict[str, Counter[str]]:
     """`count` round trips, and as many images that are clean or damaged."""
 
     def outcome(trial: Callable[[Random], str], seed: list[int]) -> str:
         try:
             return trial(np.random.default_rng(seed))
-        except _NotHiddenError:
+        except _NotHiddenError as error:
+            print(f"{carrier} {seed}: {error}", file=sys.stderr)
             return "not hidden"
 
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")
-        trials = Trials(Path(folder), carrier, photos)
+        trials = (PictureTrials if carrier == "hide" else Trials)(Path(folder), carrier, photos)
         shares: dict[str, tuple[Callable[[Random], str], float]] = {
             "Round trips": (trials.round_trip, 1),
             "Clean images": (trials.clean, 0.3),
@@ -176,7 +213,7 @@ def main(names: tuple[str, ...], count: int, photos: tuple[str, ...], photo_coun
         for name in names
         for trial, seen in outcomes(photo_count if files else round(count * CARRIERS[name][3]), name, files).items()
     )
-    table(["Carrier", "Trial", "Exact", "Refused by `decode`", "Refused by `encode`"], rows)
+    table(["Carrier", "Trial", "Exact", "Damaged, with a warning", "Refused on reading", "Cover refused"], rows)
 
 
 if __name__ == "__main__":
