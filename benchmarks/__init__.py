@@ -1,1 +1,1 @@
-"""The measurements behind docs/benchmarks.md. Run each as `python -m benchmarks.<name>`."""
+"""The measurements in the manual, and the scripts that make shipped models. See docs/measuring.md."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.security.methods import usual_chances
+from benchmarks.secrecy.methods import usual_chances
 from benchmarks.tools import table
 from ganash_tf.carriers.jpeg import amounts
 from ganash_tf.carriers.jpeg.carrier import JpegCarrier

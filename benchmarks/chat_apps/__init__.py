@@ -1,1 +1,1 @@
-"""`encode --robust`: training its networks, and measuring what it survives, beside other tools, and who can tell."""
+"""Measuring `encode --robust`: what it survives, what other tools survive, and how well a detector finds it."""

@@ -94,7 +94,7 @@ def summary(trials: list[dict[str, Any]]) -> None:
 @click.command(help=__doc__)
 @click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--bytes", "sizes", multiple=True, default=[_SHORT_BYTES, 600])
-@click.option("--every", default=1, help="Take only each so-manieth photo.")
+@click.option("--every", default=1, help="Take one photo in this many.")
 @click.option("--first", default=0, help="The number of the first photo to take.")
 @click.option("--hard", type=click.Path(exists=True, path_type=Path), help="Screenshots. Measures the hard covers.")
 @click.option("--rules", is_flag=True, help="Plain rules take the networks' place.")

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.chat_apps.channels import Trip
-from benchmarks.security import detectors, methods, trial
+from benchmarks.secrecy import detectors, methods, trial
 from benchmarks.tools import table
 from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.carriers.robust.carrier import RobustCarrier

@@ -4,7 +4,7 @@ It sees a block and its four neighbours, but never the coefficient that it judge
 coefficients give a few guesses at its value, and filters of their sizes give a few guesses at its spread. One hidden
 layer weighs the guesses. The result is a mixture of two logistic distributions with one centre, in quantisation steps.
 
-Functions that take `ops` run on NumPy here, and on `keras.ops` in `benchmarks.jpeg_network`, which trains the weights.
+Functions that take `ops` run on NumPy here, and on `keras.ops` when `benchmarks.shipped_models.jpeg_network` trains.
 """
 
 import functools

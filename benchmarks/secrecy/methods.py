@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.security.covers import Cover
+from benchmarks.secrecy.covers import Cover
 from ganash_tf.carriers.jpeg.covers import Cover as JpegCover
 from ganash_tf.gan.model import MODELS
 from glsnet_tf import embedders

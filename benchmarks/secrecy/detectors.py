@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.security.covers import QUALITY
+from benchmarks.secrecy.covers import QUALITY
 from glsnet_tf import features
 from glsnet_tf.decision.calibration import calibrate
 from glsnet_tf.decision.head import fit_heads

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.security import covers, methods, trial
+from benchmarks.secrecy import covers, methods, trial
 from benchmarks.tools import table
 
 _DETECTORS = "network", "features", "together"

@@ -8,8 +8,8 @@ from typing import Any
 import click
 import numpy as np
 
-from benchmarks.chat_apps import examples
-from benchmarks.chat_apps.examples import Example, Random
+from benchmarks.shipped_models import robust_examples
+from benchmarks.shipped_models.robust_examples import Example, Random
 from ganash_tf.carriers.robust import forecast, trust
 from pipelines.data.scanning import scan
 from pipelines.io.images import Pixels
@@ -25,7 +25,7 @@ def crops(
     """Inputs and labels, each (crops, side, side, channels)."""
     found = []
     for _ in range(photos):
-        for example in make(examples.made_up_photo(sources, random), random):
+        for example in make(robust_examples.made_up_photo(sources, random), random):
             for top, left in random.integers(np.array(example[0].shape[:2]) - _CROP + 1, size=(_CROPS_EACH, 2)):
                 found.append([part[top : top + _CROP, left : left + _CROP].astype(np.float32) for part in example])
     return [np.stack(parts) for parts in zip(*found, strict=True)]
@@ -59,7 +59,10 @@ def trust_loss(evidence: Any, weights: Any) -> Any:
     return ops.mean(ops.softplus(-cosines - sines), axis=-1) / np.log(2)
 
 
-NETWORKS = {"outlook": (examples.for_outlook, 48, 12, outlook_loss), "trust": (examples.for_trust, 64, 30, trust_loss)}
+NETWORKS = {
+    "outlook": (robust_examples.for_outlook, 48, 12, outlook_loss),
+    "trust": (robust_examples.for_trust, 64, 30, trust_loss),
+}
 
 
 @click.command(help=__doc__)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.security import covers, detectors
-from benchmarks.security.covers import Cover, Parts
-from benchmarks.security.detectors import Network, Pairs, Scores
-from benchmarks.security.methods import Method
+from benchmarks.secrecy import covers, detectors
+from benchmarks.secrecy.covers import Cover, Parts
+from benchmarks.secrecy.detectors import Network, Pairs, Scores
+from benchmarks.secrecy.methods import Method
 from glsnet_tf.inputs.samples import Samples
 from glsnet_tf.inputs.views import view
 from pipelines.errors import StegoError
