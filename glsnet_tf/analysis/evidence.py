@@ -14,6 +14,8 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ganash_tf.carriers.jpeg.covers import coefficients_of
+from ganash_tf.carriers.protocol import InputImage
 from pipelines.errors import StegoError
 from pipelines.io import formats, images, jpeg
 from pipelines.io.formats.reading import naming_failures
@@ -26,6 +28,14 @@ _READ_AT_ONCE = 2**20
 
 Kind: TypeAlias = Literal["certain", "statistical", "learned"]
 Shared = TypeVar("Shared")
+
+
+class _ReadImage(InputImage):
+    """An image whose file is in memory, so that no carrier opens it again. A pipe would be empty by then."""
+
+    def __init__(self, source: ImageSource, kind: str | None, content: bytes | None) -> None:
+        super().__init__(source)
+        self._opened = kind, content
 
 
 class Suspect:
@@ -43,6 +53,7 @@ class Suspect:
             self.name = os.fsdecode(source)
             self.content = _read(self.name)
             self.format = formats.identify(self.content[: formats.SIGNATURE_BYTES])
+        self.for_carriers = _ReadImage(source, self.format, self.content)
 
     def shared(self, make: Callable[["Suspect"], Shared]) -> Shared:
         """`make(self)`, worked out once however many tests ask. So is the `StegoError` that it raises."""
@@ -138,4 +149,7 @@ def _pixels(suspect: Suspect) -> Pixels:
 
 
 def _jpeg(suspect: Suspect) -> Jpeg | None:
-    return jpeg.read(suspect.content) if suspect.format == "JPEG" and suspect.content else None
+    if suspect.format != "JPEG" or not suspect.content:
+        return None
+    # The JPEG carrier then has them too. Where it has none, `read` says why.
+    return coefficients_of(suspect.for_carriers) or jpeg.read(suspect.content)

@@ -1,5 +1,6 @@
 """What this tool hid: a message or a picture without a password, and any message of the `paper` model."""
 
+import contextlib
 import functools
 import io
 import re
@@ -10,7 +11,7 @@ import ganash_tf
 from ganash_tf.attachments import files_in
 from ganash_tf.carriers import readers
 from ganash_tf.carriers.learned.carrier import LearnedCarrier
-from ganash_tf.carriers.protocol import InputImage
+from ganash_tf.carriers.protocol import Carrier, InputImage
 from ganash_tf.carriers.robust import search
 from ganash_tf.carriers.robust.carrier import RobustCarrier
 from ganash_tf.carriers.robust.layout import Key
@@ -27,28 +28,35 @@ _LONGEST_NAME = 60
 
 
 def check(suspect: Suspect) -> Outcome:
-    image = InputImage(suspect.source)
+    image = suspect.for_carriers
+    carriers = list(readers(image))  # They load while another thread decodes the picture.
+    with contextlib.suppress(StegoError):  # Of an unusual JPEG, the pixels may still hold a robust mark.
+        suspect.jpeg  # noqa: B018
     image.stored = suspect.picture
-    findings = list(_messages(image))
+    findings = list(_messages(image, carriers))
     if holds_picture(image):
 
         def revealed() -> bytes:
-            return bytes(images.to_png(images.load(ganash_tf.reveal(suspect.source))))
+            arrays = (view.to_array() for view in image.views())
+            stego = next(array for array in arrays if holds_picture(InputImage(array)))
+            return bytes(images.to_png(images.load(ganash_tf.reveal(stego))))
 
         text = "It holds a picture from `stego hide`, which `stego reveal` shows."
         findings.append(Finding("stego-picture", "certain", text, content=revealed))
     return Outcome(tuple(findings))
 
 
-def _messages(image: InputImage) -> Iterator[Finding]:
-    for carrier in readers(image):
+def _messages(image: InputImage, carriers: list[Carrier]) -> Iterator[Finding]:
+    for carrier in carriers:
         # The search for a turned or cropped mark would take ten times as long as all other tests of a small image.
         if isinstance(carrier, RobustCarrier) and not search.at_a_glance(View.of(image.stored), _public_key()):
             continue
         try:
+            if isinstance(carrier, LearnedCarrier) and not carrier.holds_any_message(image):
+                continue
             if (message := carrier.extract(image, None)) is not None:
                 yield _finding(message)
-            elif isinstance(carrier, LearnedCarrier) and carrier.holds_any_message(image):
+            elif isinstance(carrier, LearnedCarrier):
                 text = "It holds a message from `stego encode --model paper` that has a password."
                 yield Finding("stego-message", "certain", text)
         except StegoError:

@@ -11,7 +11,7 @@ _UNSPECIFIED, _SRGB_PRIMARIES, _SRGB_TRANSFER = 2, 1, 13  # Codes of ITU-T H.273
 def check_whole(file: BinaryIO) -> None:
     """Raise `EOFError` if the file ends inside the coded image. The HEIC decoder would paint the rest green."""
     end = file.seek(0, io.SEEK_END)
-    if any(kind == b"mdat" and stop > end for kind, _, stop in _boxes(file, 0, end)):
+    if any(kind == b"mdat" and stop > end for kind, _, stop in boxes(file, 0, end)):
         raise EOFError("it is cut short")
 
 
@@ -23,7 +23,7 @@ def read_cicp(file: BinaryIO) -> bytes | None:
         return None
     main_item = int.from_bytes(_content(file, meta[b"pitm"])[4:])
     own = _property_numbers(_content(file, tables[b"ipma"]), main_item)
-    for number, (kind, start, _) in enumerate(_boxes(file, *tables[b"ipco"]), 1):
+    for number, (kind, start, _) in enumerate(boxes(file, *tables[b"ipco"]), 1):
         if number in own and kind == b"colr":
             form, primaries, transfer = struct.unpack(">4s2H", _content(file, (start, start + 8)))
             if form == b"nclx":
@@ -32,7 +32,7 @@ def read_cicp(file: BinaryIO) -> bytes | None:
     return None
 
 
-def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
+def boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
     """The type of each box between two offsets, and where its content starts and stops."""
     while start + 8 <= end:
         header = _content(file, (start, start + 16))
@@ -45,7 +45,7 @@ def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, i
 
 
 def _children(file: BinaryIO, span: tuple[int, int] | None, skip: int = 0) -> dict[bytes, tuple[int, int]]:
-    return {kind: (start, stop) for kind, start, stop in _boxes(file, span[0] + skip, span[1])} if span else {}
+    return {kind: (start, stop) for kind, start, stop in boxes(file, span[0] + skip, span[1])} if span else {}
 
 
 def _content(file: BinaryIO, span: tuple[int, int]) -> bytes:

@@ -1,10 +1,14 @@
 """Where BMP, GIF, PPM, WebP, HEIC and AVIF files end, and the parts of them that readers pass over."""
 
+import io
+import itertools
 import re
 import struct
+from collections.abc import Iterator
 
 from glsnet_tf.analysis.certain.structure import metadata, tiff
 from glsnet_tf.analysis.certain.structure.walk import MOST_PARTS, Walk
+from pipelines.io.formats import heif
 
 _BMP_UNPACKED = (0, 3, 6)  # Kinds of compression that are none.
 _GIF_IMAGE, _GIF_EXTENSION, _GIF_END, _GIF_COMMENT, _GIF_APPLICATION = 0x2C, 0x21, 0x3B, 0xFE, 0xFF
@@ -91,22 +95,17 @@ def read_webp(walk: Walk) -> None:
 
 
 def read_heif(walk: Walk) -> None:
-    position = 0
-    for _ in range(MOST_PARTS):
-        if not _HEIF_BOXES.fullmatch(kind := walk.content[position + 4 : position + 8]):
-            walk.end = position
-            return
-        start, stop = box_at(walk.content, position)
-        if stop < start:  # As for a size of zero, which means the rest of the file.
-            return
+    last = position = 0
+    for kind, start, stop in known_boxes(walk.content, 0, _HEIF_BOXES):
         if kind in (b"free", b"skip") and metadata.is_odd_comment(walk.content[start:stop]):
             walk.report("stray-data", "A box of free space holds", start, stop)
-        position = stop
+        last, position = position, stop
+    # A size of zero means the rest of the file, and so does not show where the image ends.
+    if position and any(walk.content[last : last + 4]) and not _HEIF_BOXES.match(walk.content, position + 4):
+        walk.end = position
 
 
-def box_at(content: bytes, position: int) -> tuple[int, int]:
-    """Where the data of a box starts and stops. MP4, HEIC and AVIF files are rows of these."""
-    size = int.from_bytes(content[position : position + 4])
-    if size == 1:
-        return position + 16, position + int.from_bytes(content[position + 8 : position + 16])
-    return position + 8, position + size
+def known_boxes(content: bytes, start: int, kinds: re.Pattern[bytes]) -> Iterator[tuple[bytes, int, int]]:
+    """The boxes from `start` on, up to the first of another kind. MP4, HEIC and AVIF files are rows of these."""
+    boxes = itertools.islice(heif.boxes(io.BytesIO(content), start, len(content)), MOST_PARTS)
+    return itertools.takewhile(lambda box: kinds.fullmatch(box[0]), boxes)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from glsnet_tf.analysis.certain import payloads
-from glsnet_tf.analysis.certain.structure.containers import box_at
+from glsnet_tf.analysis.certain.structure.containers import known_boxes
 from glsnet_tf.analysis.certain.structure.walk import PADDING, Walk
 from pipelines.errors import StegoError
 from pipelines.io import images, jpeg
@@ -105,12 +105,8 @@ def _video(walk: Walk, position: int) -> Iterator[tuple[int, int]]:
     content = walk.content
     is_announced = _MOTION.search(walk.xmp) or b"LIVE_" in content[-64:]
     if is_announced and (start := content.find(b"ftyp", position + 4) - 4) > 0:
-        end = start
-        for _ in range(_MOST_SEGMENTS):
-            stop = box_at(content, end)[1]
-            if not (_VIDEO_BOX.fullmatch(content[end + 4 : end + 8]) and end + 8 <= stop <= len(content)):
-                break
-            end = stop
+        stops = (stop for _, _, stop in known_boxes(content, start, _VIDEO_BOX) if stop <= len(content))
+        end = max(stops, default=start)
         yield start, len(content) if b"LIVE_" in content[end:][-64:] and len(content) - end <= 64 else end
 
 

@@ -139,6 +139,17 @@ def test_messages_in_our_other_carriers(photo, name, options):
     ]
 
 
+def test_our_own_are_found_without_opening_the_file_again(photo, small):
+    """A pipe can be read only once."""
+    ganash_tf.encode(photo[:256, :256], TEXT, "a.jpg")
+    ganash_tf.hide(small, small[::-1], "a.png")
+    suspects = [Suspect("a.jpg"), Suspect("a.png")]
+    for suspect in suspects:
+        Path(suspect.name).unlink()
+    (message,), (picture,) = (own.check(suspect).findings for suspect in suspects)
+    assert (message.content, payloads.file_type(picture.content())) == (TEXT, payloads.PNG)
+
+
 def test_a_password_does_not_hide_that_the_paper_model_was_used(small):
     (finding,) = own.check(Suspect(ganash_tf.encode(small, b"At nine", model="paper", password="swordfish"))).findings
     assert ("has a password" in finding.text, finding.content) == (True, None)
