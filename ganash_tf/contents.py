@@ -19,8 +19,13 @@ def holds_public_message(image: InputImage, model: StrPath | None = None, *, qui
     Looking for a robust mark takes 0.1 s at any size, which would double a small cover's time. With `quick`, only a
     cover at least as large as a chat app's photos is searched.
     """
-    robust = not quick or image.stored.pixels[..., 0].size >= _LEAST_PIXELS_TO_SEARCH
-    found = list(carriers.readers(image, robust=robust))
+    found = list(carriers.readers(image, robust=False))
     if carriers.run_of(model) is not None:
         found += carriers.readers(image, model, robust=False)
-    return any(carrier.holds_message(image, None) for carrier in found)
+    if any(carrier.holds_message(image, None) for carrier in found):
+        return True
+    if quick:
+        image = image.glimpse(_LEAST_PIXELS_TO_SEARCH)
+        if image.stored.pixels[..., 0].size < _LEAST_PIXELS_TO_SEARCH:
+            return False
+    return carriers.choose(None, robust=True).carrier.holds_message(image, None)

@@ -54,6 +54,12 @@ class InputImage:
             return images.from_bytes(self.file, self.name, upright=False)
         return images.load(self.source, upright=False)
 
+    def glimpse(self, pixel_count: int) -> "InputImage":
+        """An image with at least this many pixels, if it has them, and its brightness. A JPEG's is quick to decode."""
+        if self.jpeg_source is None or "stored" in vars(self):
+            return self
+        return InputImage(reading.small_luma(self.jpeg_source, self.name, pixel_count))
+
     def described_changes(self) -> list[str]:
         """What decoding its pixels lost, if they were needed."""
         return self.stored.described_changes() if "stored" in vars(self) else []

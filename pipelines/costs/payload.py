@@ -13,13 +13,16 @@ K = 1 with ways = 2, or 1 and 0 where the range of values forbids some.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.arrays import Floats
 from pipelines.parallel import map_on_all_cores
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 Ways: TypeAlias = NDArray[Any] | int
 
@@ -32,8 +35,8 @@ _LEAST_SCALE, _MOST_SCALE = 1e-20, 1e20
 _MOST_ENERGY = 60  # Beyond it lie subnormal numbers, which are slow.
 
 
-def pieces(count: int) -> list[slice]:
-    return [slice(start, start + _PIECE) for start in range(0, count, _PIECE)]
+def pieces(count: int, size: int = _PIECE) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def solve(costs: Floats, *, bits: float | None = None, changes: float | None = None, ways: Ways = 1) -> float:
@@ -61,6 +64,26 @@ def solve(costs: Floats, *, bits: float | None = None, changes: float | None = N
         rough = find_scale(lambda scale: measure(few, their_ways, scale), target * share, start, tolerance=0.01)
         start = min(max(rough, start / 1e3), start * 1e3)
     return find_scale(on_all, target, start)
+
+
+def entropy(weights: Floats) -> float:
+    """In bits, of all N samples together. `weights` is (K, N), in proportion to the chances of a sample's K choices."""
+    chances = weights / weights.sum(axis=0)
+    return -float((chances * np.log2(chances + 1e-30)).sum())
+
+
+def fit(weights_at: Callable[[float], Floats], bits: float, start: float, tolerance: float) -> float:
+    """The λ at which weights of any form have about `bits` of `entropy`. It is `solve` by the secant method."""
+    tried: list[tuple[float, float]] = []
+
+    def measure(scale: float) -> tuple[float, float]:
+        value = entropy(weights_at(scale))
+        other_scale, other = tried.pop() if tried else (1.1 * scale, entropy(weights_at(1.1 * scale)))
+        tried.append((scale, value))
+        # A straight line through the logarithms, as `find_scale` assumes.
+        return value, value * math.log((value + 1e-30) / (other + 1e-30)) / (math.log(other_scale / scale) or 1)
+
+    return find_scale(measure, bits, start, tolerance)
 
 
 def find_scale(
@@ -92,7 +115,7 @@ def chances(costs: Floats, scale: float, ways: Ways = 1) -> Floats:
     return weights / (1 + _over_changes(np.multiply(weights, ways, dtype=np.float32)))
 
 
-def sample(chances: Floats | Sequence[Floats], values: Sequence[int], random: np.random.Generator) -> NDArray[np.int16]:
+def sample(chances: Floats | Sequence[Floats], values: Sequence[int], random: "Generator") -> NDArray[np.int16]:
     """For each sample, `values[k]` with chance `chances[k]`, or else 0. It takes one random number per sample."""
     return choose(chances, values, random.random(chances[0].shape, np.float32))
 

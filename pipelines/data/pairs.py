@@ -14,6 +14,7 @@ from pipelines.errors import StegoError
 from pipelines.io import images
 from pipelines.io.files import StrPath
 from pipelines.io.images import ImageSource, Picture, Pixels
+from pipelines.parallel import map_on_all_cores
 from pipelines.terminal import notices
 
 FilePairs = list[tuple[Path, Path]]
@@ -57,7 +58,7 @@ def load_pair(cover: ImageSource, stego: ImageSource) -> tuple[Picture, Picture]
 
     Some tools apply a cover's orientation tag and some drop it, so the stored order is used where it fits better.
     """
-    pair = images.load(cover), images.load(stego)
+    pair = map_on_all_cores(images.load, (cover, stego))
     if _fits_better_turned(pair[0].pixels, pair[1].pixels):
         stored = images.load(cover, upright=False), images.load(stego, upright=False)
         ways = itertools.product(*zip(pair, stored, strict=True))

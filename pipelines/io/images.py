@@ -102,6 +102,13 @@ def with_channels(pixels: Pixels, channels: int) -> Pixels:
     return from_pillow(to_pillow(pixels).convert("L"))
 
 
+def luma_of(pixels: Pixels) -> Pixels:
+    """(height, width): JPEG's luma. It is far quicker than `with_channels`, and now and then rounds the other way."""
+    import cv2
+
+    return pixels[..., 0] if pixels.shape[2] == 1 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
 def without_idle_colour(pixels: Pixels) -> Pixels:
     """The pixels with one channel if all three are equal everywhere, and otherwise unchanged."""
     # Nearly every colour image shows it in a few rows.

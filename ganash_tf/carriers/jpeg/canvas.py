@@ -53,22 +53,24 @@ class CoefficientCanvas(Coefficients):
     def weights(self, stage: int, positions: Positions, bits: float) -> Floats:
         """(4, n): the weight of each symbol, such that all have about `bits` of entropy."""
         members = positions // np.uint32(len(MODES))
-        is_new = np.diff(members, prepend=~members[:1]) != 0  # A block's samples come in a row.
-        places = (is_new.cumsum() - 1 - members) * len(MODES) + positions
-        numbers = self.stages[stage][members[is_new]]
+        starts = np.flatnonzero(np.append(True, members[1:] != members[:-1]))  # A block's samples come in a row.
+        members = members.take(starts)
+        numbers = self.stages[stage].take(members)
+        moves = (np.arange(len(starts)) - members) * len(MODES)  # From a block's place in the stage to that here.
+        places = positions + np.repeat(moves, np.diff(starts, append=len(positions)))
         # A piece may begin or end within a block, and is weighed as whole blocks.
-        weighed = self._step_weights(numbers, bits * len(numbers) * len(MODES) / len(positions))
-        up, down = weighed.reshape(2, -1).take(places, axis=1)
+        up, down = self._step_weights(numbers, bits * len(numbers) * len(MODES) / len(positions)).reshape(2, -1)
 
         by_step = np.stack([np.ones_like(up), up, _TWO_STEPS * up * down, down])
-        steps = (gray(np.arange(4))[:, None] - self._cover_samples[stage].take(positions)) & 3
-        return by_step.take(steps * np.intp(len(up)) + np.arange(len(up)))
+        values, weights = self._cover_samples[stage].take(positions), np.empty((4, len(positions)), np.float32)
+        for row, remainder in zip(weights, gray(np.arange(4)), strict=True):
+            by_step.take(((remainder - values) & 3) * np.intp(len(up)) + places, out=row, mode="wrap")
+        return weights
 
     def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
         """Take the shortest step from the cover's value: toward zero if it is of two, and never out of range."""
-        changed = np.flatnonzero(symbols != self.read(stage, positions))
-        positions, before = positions[changed], self._cover_samples[stage][positions[changed]]
-        steps = (gray(symbols[changed]) - before + 1) % 4 - 1
+        before = self._cover_samples[stage].take(positions)
+        steps = (gray(symbols) - before + 1) % 4 - 1
         after = before + np.where((steps == 2) & (before > 0), -2, steps)
         after -= 4 * np.sign(after) * (np.abs(after) > np.maximum(np.abs(before), LARGEST_AC))
         members, modes = np.divmod(positions, len(MODES))
@@ -120,16 +122,11 @@ def _scale(costs: Floats, tilts: Floats, bits: float, start: float | None = None
     stride = next(step for step in itertools.count(int(bits / _SURVEYED_BITS)) if math.gcd(step, len(MODES)) == 1)
     few_costs, few_tilts = (part.reshape(2, -1)[:, ::stride].copy() for part in (costs, tilts))
 
-    def entropy_and_fall(scale: float) -> tuple[float, float]:
-        """In nats: ln Z plus the mean energy. It falls by the covariance of energy and λ·cost."""
-        energy = np.minimum(scale * few_costs - few_tilts, _MOST_ENERGY)
-        weights = np.exp(-energy)
-        total = 1 + weights[0] + weights[1]
-        chances, spent = weights / total, energy + few_tilts
-        mean, mean_spent = np.einsum("kn,kn->n", chances, energy), np.einsum("kn,kn->n", chances, spent)
-        fall = np.einsum("kn,kn,kn->", chances, energy, spent) - mean @ mean_spent
-        return float(np.log(total).sum() + mean.sum()), float(fall)
+    def weights_at(scale: float) -> Floats:
+        weights = np.ones((3, few_costs.shape[1]), np.float32)
+        np.exp(np.maximum(few_tilts - scale * few_costs, -_MOST_ENERGY), out=weights[1:])
+        return weights
 
     if start is None:
         start = 4 / float(np.partition(few_costs[0], rank := few_costs.shape[1] // 10)[rank])
-    return payload.find_scale(entropy_and_fall, bits * math.log(2) * few_costs.size / costs.size, start, tolerance=0.01)
+    return payload.fit(weights_at, bits * few_costs.size / costs.size, start, tolerance=0.01)

@@ -19,6 +19,7 @@ from ganash_tf.coding import layers, mending
 from ganash_tf.coding.layers import Bytes
 from ganash_tf.coding.symbols import Symbols
 from ganash_tf.envelope import frame, keys
+from pipelines.data.keyed_order import Positions
 from pipelines.errors import StegoError
 from pipelines.parallel import map_on_all_cores, start_beside
 
@@ -102,15 +103,23 @@ def _dealt(body: bytes, pieces: Sequence[Piece], derived: keys.Keys) -> list[Byt
 
 def _write(canvas: Canvas, jobs: Sequence[tuple[Piece, Bytes]]) -> None:
     """Stage by stage. If a layer proves too full, the cover is restored."""
-    before: list[tuple[Piece, Symbols]] = []
+
+    def changes(job: tuple[Piece, Bytes]) -> tuple[Positions, Symbols, Symbols]:
+        """The samples that must change, with their symbols before and after."""
+        positions, after = job[0].positions.ravel(), _choose(canvas, *job).ravel()
+        before = canvas.read(job[0].stage, positions)
+        changed = np.flatnonzero(before != after)
+        return positions.take(changed), before.take(changed), after.take(changed)
+
+    written = []
     try:
         for stage, group in itertools.groupby(jobs, lambda job: job[0].stage):
-            for piece, symbols in map_on_all_cores(lambda job: (job[0], _choose(canvas, *job)), list(group)):
-                before.append((piece, canvas.read(stage, piece.positions.ravel())))
-                canvas.write(stage, piece.positions.ravel(), symbols.ravel())
+            positions, before, after = map(np.concatenate, zip(*map_on_all_cores(changes, list(group)), strict=True))
+            canvas.write(stage, positions, after)
+            written.append((stage, positions, before))
     except layers.UnreachableError:
-        for piece, symbols in before:
-            canvas.write(piece.stage, piece.positions.ravel(), symbols)
+        for stage, positions, before in written:
+            canvas.write(stage, positions, before)
         raise
 
 

@@ -1,7 +1,6 @@
 """A picture as a `Canvas`: how much each pixel would like each symbol, and the change that gives it."""
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -16,6 +15,7 @@ from pipelines.arrays import Floats
 from pipelines.costs import payload
 from pipelines.data.keyed_order import Positions
 from pipelines.io.images import Picture, Pixels
+from pipelines.parallel import map_on_all_cores
 
 # Past this many bits per pixel, or in all, a trained detector wins anyway, and the encoder is not worth its time.
 _MOST_BALANCED_RATE, _MOST_BALANCED_BITS = 1.1, 2**21
@@ -28,6 +28,8 @@ _WEIGHED_PER_BIT, _FEW_PER_BIT, _FEW = 3, 8, 2**13
 _LONG_STEP_ENERGY = 10.0  # Added for a step of two or more, which the encoder does not weigh.
 _MOST_ENERGY = 60.0
 _SURVEYED = 2048
+_TOLERANCE = 0.02  # Of the entropy. The polar code forgives a few percent.
+_AT_ONCE = 2**12  # Pixels whose weights stay in the processor's cache.
 
 
 class PixelCanvas(PixelMedium):
@@ -43,6 +45,8 @@ class PixelCanvas(PixelMedium):
         self._phase_of = np.argsort(model.layered_symbols).astype(np.uint8)
         self._steps = changes.steps(model.channels)
         self._step_shifts = model.phases.of(self._steps.astype(np.uint8))
+        self._to_shifts = np.eye(model.phases.count, dtype=np.float32)[:, self._step_shifts]
+        self._step_sizes = changes.sizes(model.channels)[:, None]
 
     @functools.cached_property
     def _costs(self) -> Floats:
@@ -63,57 +67,72 @@ class PixelCanvas(PixelMedium):
         share = len(costs[few]) / len(costs)
         scale = payload.solve(costs[None, few], bits=min(bits * share, 1.4 * len(costs[few])), ways=2)
 
-        def plain(scale: float, which: slice) -> Floats:
-            return _exp_of_minus(self._squares.take(states[which], axis=1), costs[which] * np.float32(scale))
+        def plain(scale: float, which: slice = few) -> Floats:
+            return _exp_of_minus(self._squares, states[which], costs[which] * np.float32(scale))
 
         likely = _likeliest(costs * np.float32(scale), bits) if self._balanced else np.empty(0, np.intp)
         if not len(likely):
-            return plain(_fitted(functools.partial(plain, which=few), bits * share, scale), slice(None))
+            return plain(payload.fit(plain, bits * share, scale, _TOLERANCE), slice(None))
         # The rest should hardly ever change. If one must, its symbols are still ranked.
         energies = np.maximum(costs * np.float32(scale), _MOST_WEIGHED_ENERGY)
-        weights = _exp_of_minus((self._squares + np.sign(self._squares) / 2).take(states, axis=1), energies)
-        weights[:, likely] = self._weighed(places[likely], pixels[likely], costs[likely], bits, scale)
+        weights = _exp_of_minus(self._squares + np.sign(self._squares) / 2, states, energies)
+
+        def weighed(which: NDArray[np.intp]) -> Callable[[float], Floats]:
+            return self._weighed(places.take(which), pixels.take(which, axis=0), costs.take(which))
+
+        surveyed, rest = np.split(likely, [_SURVEYED])
+        weights_at = weighed(surveyed)
+        scale = payload.fit(weights_at, bits * len(surveyed) / len(likely), scale, _TOLERANCE)
+        # In the picture's own order, the pixels' surroundings are fetched five times faster.
+        rest = rest[places.take(rest).argsort()]
+        found = map_on_all_cores(lambda part: weighed(rest[part])(scale), payload.pieces(len(rest), _AT_ONCE))
+        likely = np.concatenate([surveyed, rest])
+        for row, *parts in zip(weights, weights_at(scale), *found, strict=True):
+            row[likely] = np.concatenate(parts)
         return weights
 
     def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
-        places, phases = self.places(stage, positions), self.model.phases
-        pixels = self._flat_cover.take(places, axis=0)
+        def changed(part: slice) -> tuple[NDArray[np.uint32], Pixels]:
+            places = self.places(stage, positions[part])
+            return places, self._with_symbols(places, symbols[part])
+
+        # All are found before any is stored, since the encoder looks at the picture. As single items they move faster.
+        whole = np.dtype((np.void, self.model.channels))
+        found = map_on_all_cores(changed, payload.pieces(len(positions), _AT_ONCE * (1 if self._balanced else 16)))
+        map_on_all_cores(lambda pair: self._flat.view(whole).put(pair[0], pair[1].view(whole)), found)
+
+    def _with_symbols(self, places: NDArray[np.uint32], symbols: Symbols) -> Pixels:
+        pixels, phases = self._flat_cover.take(places, axis=0), self.model.phases
         wanted = self._phase_of.take(symbols)
         found = phases.moved(pixels, wanted)
         if self._balanced and len(self._steps) > phases.count:
             # Several steps give one symbol, and the encoder's favourite is taken.
             shifts = (wanted - phases.of(pixels)) % phases.count
-            changed = np.flatnonzero(shifts)
-            liking = self._liking(places[changed], pixels[changed])[0]
-            liking *= np.exp(-2 * changes.sizes(pixels.shape[1]))[:, None]
-            liking *= self._step_shifts[:, None] == shifts[changed]
-            stepped = liking.any(axis=0)
-            found[changed[stepped]] = pixels[changed[stepped]] + self._steps[liking.argmax(axis=0)[stepped]]
-        # As one item each, pixels are moved several times faster.
-        whole = np.dtype((np.void, self.model.channels))
-        self._flat.view(whole).put(places, found.view(whole))
+            liking = self._liking(places, pixels)[0] * np.exp(-2 * self._step_sizes)
+            liking *= self._step_shifts[:, None] == shifts
+            stepped = liking.any(axis=0) & (shifts > 0)
+            found[stepped] = pixels[stepped] + self._steps[liking.argmax(axis=0)[stepped]]
+        return found
 
-    def _weighed(self, places: NDArray[np.uint32], pixels: Pixels, costs: Floats, bits: float, scale: float) -> Floats:
-        """(symbols, pixels): the encoder's weights, with `bits` of entropy."""
+    def _weighed(self, places: NDArray[np.uint32], pixels: Pixels, costs: Floats) -> Callable[[float], Floats]:
+        """The encoder's weights, shaped (symbols, pixels), as a function of λ."""
         liking, factors = self._liking(places, pixels)
-        count, costs, sizes = self.model.phases.count, costs * factors, changes.sizes(self.model.channels)
-        to_shifts = np.eye(count, dtype=np.float32)[:, self._step_shifts]
+        costs, count = costs * factors, self.model.phases.count
+        shifts = (self._phase_of[:, None] - self.model.phases.of(pixels)) & (count - 1)
+        by_symbol = shifts * np.intp(len(places)) + np.arange(len(places))
 
-        def by_shift(scale: float, which: slice) -> Floats:
-            energies = np.minimum(costs[which] * np.float32(scale), _MOST_ENERGY / 3)
-            stepped = liking[:, which] * np.exp(-sizes[:, None] * energies)
-            return to_shifts @ stepped + np.exp(-_LONG_STEP_ENERGY - 2 * energies)
+        def weights_at(scale: float) -> Floats:
+            energies = np.minimum(costs * np.float32(scale), _MOST_ENERGY / 3)
+            by_shift = self._to_shifts @ (liking * np.exp(-self._step_sizes * energies))
+            return by_shift.take(by_symbol) + np.exp(-_LONG_STEP_ENERGY - 2 * energies)
 
-        few = slice(0, _SURVEYED)
-        scale = _fitted(functools.partial(by_shift, which=few), bits * len(costs[few]) / len(costs), scale)
-        shifts = (self._phase_of[:, None] - self.model.phases.of(pixels)) % count
-        return np.take_along_axis(by_shift(scale, slice(None)), shifts, axis=0)
+        return weights_at
 
     def _liking(self, places: NDArray[np.uint32], pixels: Pixels) -> tuple[Floats, Floats]:
         """exp(balance), shaped (steps, pixels) and zero for a step out of 0..255; and the factors of the costs."""
         balance, factors = self.model.weigh(self.pixels, places)
         liking = np.exp(np.ascontiguousarray(balance.T))
-        edge = np.unique(np.flatnonzero(pixels + 1 < 2) // pixels.shape[1])
+        edge = np.flatnonzero(functools.reduce(np.logical_or, (pixels + 1 < 2).T))
         results = pixels[edge] + self._steps[:, None]
         liking[:, edge] *= ((results >= 0) & (results <= 255)).all(axis=2)
         return liking, factors
@@ -126,22 +145,11 @@ def _likeliest(energies: Floats, bits: float) -> NDArray[np.intp]:
     return likely if len(likely) <= most else np.sort(likely[np.argpartition(energies[likely], most)[:most]])
 
 
-def _exp_of_minus(squares: Floats, energies: Floats) -> Floats:
-    """exp(-squares · energies), in the memory of `squares`. It never reaches zero, which would forbid a symbol."""
-    squares *= -energies
-    return np.exp(np.maximum(squares, -_MOST_ENERGY, out=squares), out=squares)
-
-
-def _fitted(weights_at: Callable[[float], Floats], bits: float, scale: float) -> float:
-    """The λ at which these weights have about `bits` of entropy. The polar code forgives a few percent."""
-
-    def entropy(scale: float) -> float:
-        weights = weights_at(scale)
-        chances = weights / weights.sum(axis=0)
-        return -float((chances * np.log2(chances + 1e-30)).sum())
-
-    def measure(scale: float) -> tuple[float, float]:
-        here = entropy(scale)
-        return here, (here - entropy(scale * 1.1)) / math.log(1.1)
-
-    return payload.find_scale(measure, bits, scale, tolerance=0.02)
+def _exp_of_minus(squares: Floats, states: NDArray[np.uint16], energies: Floats) -> Floats:
+    """exp(-squares[:, states] · energies). It never reaches zero, which would forbid a symbol."""
+    weights, indices, energies = np.empty((len(squares), len(states)), np.float32), states.astype(np.intp), -energies
+    for row, table in zip(weights, squares, strict=True):  # One row stays in the processor's cache.
+        table.take(indices, out=row, mode="wrap")
+        row *= energies
+        np.exp(np.maximum(row, -_MOST_ENERGY, out=row), out=row)
+    return weights

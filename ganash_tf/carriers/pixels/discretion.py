@@ -11,7 +11,6 @@ import numpy as np
 
 from ganash_tf.carriers.layered import leads
 from ganash_tf.gan.balance import changes
-from pipelines.arrays import Floats
 from pipelines.costs import payload
 from pipelines.io import dct, images
 from pipelines.io.images import Picture, Pixels
@@ -42,7 +41,7 @@ def discreet_bytes(picture: Picture) -> int:
     chances = payload.chances(costs, scale, ways=2)[0]
     if not chances.any() or np.average(_repeats(pixels)[inside][::stride], weights=chances) > _MOST_REPEATS:
         return 0
-    rate = float((2 * _information(chances) + _information(1 - 2 * chances)).mean())
+    rate = payload.entropy(np.stack([chances, chances, 1 - 2 * chances])) / len(chances)
     return max(int(min(rate, _MOST_RATE) * area / 8) - _OVERHEAD_BYTES, 0)
 
 
@@ -83,7 +82,3 @@ def _repeats(pixels: Pixels) -> np.ndarray:
     plane = np.pad(pixels[..., pixels.shape[2] // 2], 1, "edge")
     across, down = plane[1:-1, 1:] == plane[1:-1, :-1], plane[1:, 1:-1] == plane[:-1, 1:-1]
     return across[:, 1:] & across[:, :-1] | down[1:] & down[:-1]
-
-
-def _information(chances: Floats) -> Floats:
-    return -chances * np.log2(chances + 1e-30)

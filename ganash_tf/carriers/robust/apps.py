@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ganash_tf.carriers.robust.view import luma_of, resized
+from ganash_tf.carriers.robust.view import resized
 from pipelines.io import images
-from pipelines.io.images import Picture, Pixels
+from pipelines.io.images import Picture, Pixels, luma_of
 
 REC_709 = np.array([[0.2126, 0.7152, 0.0722]])  # ImageMagick's grey. Most others' is JPEG's luma.
 

@@ -17,14 +17,14 @@ from ganash_tf.carriers.robust.layout import Key
 from ganash_tf.carriers.robust.marking import Canvas
 from ganash_tf.carriers.robust.planning import Mark, Planner
 from ganash_tf.carriers.robust.search import Sighting
-from ganash_tf.carriers.robust.view import View, luma_of, on_white
+from ganash_tf.carriers.robust.view import View, on_white
 from ganash_tf.coding import correction
 from ganash_tf.envelope import frame
 from ganash_tf.envelope.frame import Message
 from pipelines.arrays import Floats
 from pipelines.errors import StegoError, TooLongError
 from pipelines.io import images
-from pipelines.io.images import Picture, Pixels
+from pipelines.io.images import Picture, Pixels, luma_of
 
 _MOST_READINGS = 6  # Of sightings in one image.
 _LONGEST_JPEG_SIDE = 65500

@@ -15,8 +15,9 @@ from ganash_tf.carriers.robust.apps import REC_709, SHORT_ON_WHITE, Demand
 from ganash_tf.carriers.robust.grid import Grid
 from ganash_tf.carriers.robust.layout import STEPS
 from ganash_tf.carriers.robust.marking import Canvas
-from ganash_tf.carriers.robust.view import View, luma_of, per_block, resized
+from ganash_tf.carriers.robust.view import View, per_block, resized
 from pipelines.arrays import Floats
+from pipelines.io.images import luma_of
 
 SHARES = np.array([0, 0.45, 0.58, 0.72, 0.86, 1], np.float32)
 TRIALS = 4

@@ -8,10 +8,10 @@ import numpy as np
 
 from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.apps import App
-from ganash_tf.carriers.robust.view import View, luma_of, on_white, resized, within
+from ganash_tf.carriers.robust.view import View, on_white, resized, within
 from pipelines.arrays import Floats
 from pipelines.io import images
-from pipelines.io.images import Picture, Pixels
+from pipelines.io.images import Picture, Pixels, luma_of
 
 # Red, green and blue change by these for one level of luma. Leaning on green gives that level for a fifth less
 # squared error than equal changes, with too little tint to see.

@@ -13,7 +13,7 @@ from ganash_tf.carriers.robust import grid as grids
 from ganash_tf.carriers.robust.grid import WHOLE, Grid, Window
 from pipelines.arrays import Floats
 from pipelines.io import images
-from pipelines.io.images import Picture, Pixels
+from pipelines.io.images import Picture, Pixels, luma_of
 
 _MOST_PIXELS = 2_200_000  # Larger images are reduced first, which leaves their low frequencies as they are.
 _MAP_PIXELS = 512**2
@@ -31,11 +31,6 @@ def within(shape: tuple[int, ...], pixels: int) -> tuple[int, int]:
     """The largest size in the same proportion with about this many pixels at most."""
     scale = min(math.sqrt(pixels / (shape[0] * shape[1])), 1)
     return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
-
-
-def luma_of(pixels: Pixels) -> Pixels:
-    """(height, width): JPEG's luma, which chat apps keep at full resolution."""
-    return pixels[..., 0] if pixels.shape[2] == 1 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def on_white(picture: Picture) -> Pixels:

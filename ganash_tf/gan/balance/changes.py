@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.arrays import Floats
-from pipelines.io.images import Pixels
+from pipelines.io.images import Pixels, luma_of
 
 # The (row, column) at which each 2×2 lattice of pixels starts. They change in turn, each seeing those before it.
 LATTICES = (0, 0), (1, 1), (0, 1), (1, 0)
@@ -35,8 +35,6 @@ def sizes(channels: int) -> Floats:
 
 def costs(pixels: Pixels) -> Floats:
     """(height, width): HILL's costs of the brightness."""
-    import cv2
+    from pipelines.costs import hill  # A reader need not load OpenCV.
 
-    from pipelines.costs import hill
-
-    return hill.costs(pixels[..., 0] if pixels.shape[2] == 1 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)))
+    return hill.costs(luma_of(pixels))

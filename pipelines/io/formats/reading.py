@@ -1,6 +1,7 @@
 """Decoding an image file of any supported format into 8-bit samples, or saying why that is not possible."""
 
 import io
+import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from pipelines.errors import StegoError
+from pipelines.io.files import StrPath
 from pipelines.io.formats import LOSSY, SIGNATURE_BYTES, colour, heif, identify, png
 
 if TYPE_CHECKING:
@@ -79,6 +81,16 @@ def decode(file: BinaryIO, name: str) -> Decoded:
         elif kind in ("AVIF", "HEIF") and not image.info.get("icc_profile"):
             cicp = heif.read_cicp(file)
         return _decoded(image, cicp, name)
+
+
+def small_luma(jpeg: StrPath | bytes, name: str, pixel_count: int) -> NDArray[np.uint8]:
+    """A JPEG's luma, which the decoder reduces up to eightfold as long as `pixel_count` pixels are left."""
+    with naming_failures(name), io.BytesIO(jpeg) if isinstance(jpeg, bytes) else open(jpeg, "rb") as file:
+        image = _open(file, "JPEG", name)
+        check_size(name, image.width * image.height)
+        scale = math.sqrt(pixel_count / (image.width * image.height))
+        image.draft("L", (math.ceil(scale * image.width), math.ceil(scale * image.height)))
+        return np.asarray(image.convert("L"))
 
 
 def _too_large(name: str) -> StegoError:
