@@ -16,7 +16,7 @@ from pipelines.data.keyed_order import Positions
 from pipelines.parallel import map_on_all_cores
 
 _PUBLIC_KEY = b"stego ganash lead"
-_BLOCKS_AT_ONCE = 4
+_BLOCKS_AT_ONCE = 7  # More are coded faster. With eight, a picture's weights would need fresh memory each time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ def pieces_in_use(medium: Medium, grid: Grid, header: Header, keys: Keys) -> Seq
             order = medium.order(stage.number, keys.placement + bytes([stage.number]), taken)
             blocks = order.take(left * stage.length).reshape(left, -1)
             sizes = stage.layer_sizes(header.sizes, grid.longest, first=False)
-            count = max(-(-left // _BLOCKS_AT_ONCE), min(left, 2))  # Two at least, for a second core.
+            count = min(2 * -(-left // (2 * _BLOCKS_AT_ONCE)), left)  # An even number, for a second core.
             found += [Piece(stage.number, part, sizes) for part in np.array_split(blocks, count)]
         return found
 
