@@ -15,6 +15,8 @@ from pipelines.io import images
 from pipelines.io.images import Pixels
 from pipelines.measure import metrics
 
+_GREY_STEP = 6  # One in this many grey covers is used.
+
 
 def saved_stego(cover: Pixels, size: int, path: Path) -> Pixels | None:
     """None unless the file gives the message back."""
@@ -45,12 +47,12 @@ def ganash_rows(sets: dict[str, list[Pixels]], path: Path) -> Iterator[list[obje
         yield [f"{name} ({len(covers)})", f"{sum(exact)} of {len(exact)}", f"{rate:.3f}", *figures]
 
 
-def baluja_row(name: str, pairs: list[tuple[Pixels, Pixels]], path: Path) -> list[object]:
+def baluja_row(name: str, pairs: list[tuple[Pixels, Pixels]], path: Path, model: Path | None = None) -> list[object]:
     cover_psnrs, secret_psnrs = [], []
     for cover, secret in pairs:
-        ganash_tf.hide(cover, secret, path, force=True)
+        ganash_tf.hide(cover, secret, path, model=model, force=True)
         cover_psnrs.append(metrics.psnr(cover, images.load(path).pixels))
-        revealed = np.atleast_3d(ganash_tf.reveal(path))  # In grey, if the cover's channels are equal.
+        revealed = np.atleast_3d(ganash_tf.reveal(path, model=model))  # In grey, if the cover is.
         secret_psnrs.append(metrics.psnr(images.with_channels(secret, revealed.shape[2]), revealed))
     return [name, mean_and_least(cover_psnrs), mean_and_least(secret_psnrs)]
 
@@ -64,10 +66,13 @@ def overlap(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
 @click.command(help=__doc__)
 @click.option("--colour", multiple=True, required=True, metavar="DATA")
 @click.option("--grey", multiple=True, metavar="DATA")
-def main(colour: tuple[str, ...], grey: tuple[str, ...]) -> None:
+@click.option("--untrained", type=Path, metavar="RUN", help="From `train-baluja --steps 1`, for the first colour set.")
+def main(colour: tuple[str, ...], grey: tuple[str, ...], untrained: Path | None) -> None:
     sets = {
-        Path(data).name: [images.with_channels(images.load(file).pixels, channels) for file in image_files(data)]
-        for channels, sources in ((3, colour), (1, grey))
+        Path(data).name: [
+            images.with_channels(images.load(file).pixels, channels) for file in image_files(data)[::step]
+        ]
+        for channels, step, sources in ((3, 1, colour), (1, _GREY_STEP, grey))
         for data in sources
     }
     made_up = made_up_covers()
@@ -80,7 +85,10 @@ def main(colour: tuple[str, ...], grey: tuple[str, ...]) -> None:
         photo = square(next(iter(sets.values()))[0])
         pairs |= {f"photo in {name}": [(made_up[name], photo)] for name in ("white", "noise")}
         pairs["screenshot in photo"] = [(photo, made_up["screenshot"])]
-        table(["Pairs", "Cover PSNR", "Secret PSNR"], (baluja_row(name, found, path) for name, found in pairs.items()))
+        rows = [baluja_row(name, found, path) for name, found in pairs.items()]
+        if untrained:
+            rows.append(baluja_row("untrained", next(iter(pairs.values())), path, untrained))
+        table(["Pairs", "Cover PSNR", "Secret PSNR"], rows)
 
 
 if __name__ == "__main__":

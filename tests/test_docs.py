@@ -1,4 +1,4 @@
-"""The manual's examples run as written."""
+"""The manual's examples run as written, and its links lead somewhere."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -32,7 +32,24 @@ def test_examples(page, photo, photos):
         assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def links(page):
+    """The file and the anchor of each link within the project."""
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
+
+
+def anchors(page):
+    """Those that GitHub makes of the headings."""
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [(file.name, anchor) for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_every_page_is_listed():
+    listed = {file for page in (ROOT / "README.md", ROOT / "docs" / "format.md") for file, _ in links(page)}
+    assert set(PAGES[1:]) - listed == set()
