@@ -5,7 +5,6 @@ A tool is an embedder, `steghide` or `stegano`, which must be installed, or a pa
 """
 
 import contextlib
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import click
 import numpy as np
 
 import glsnet_tf
+from benchmarks import steghide
 from benchmarks.glsnet_table import result_of
 from benchmarks.tools import table
 from glsnet_tf.imitation import bank
@@ -29,16 +29,15 @@ WAYS = ("five", "real", "unbanked", "tables")
 _PAIRS = 5
 
 
-def steghide(cover: Path, pair: list[Path], random: np.random.Generator) -> None:
+def steghide_pair(cover: Path, pair: list[Path], random: np.random.Generator) -> None:
     """200 random bytes, in the cover as a JPEG of quality 75."""
     clean, hidden = (path.with_suffix(".jpg") for path in pair)
     jpeg.save(jpeg.compress(images.load(cover).pixels, 75), clean)
-    command = ["steghide", "embed", "-q", "-cf", clean, "-sf", hidden, "-ef", "-", "-p", random.bytes(8).hex()]
-    if subprocess.run(list(map(str, command)), input=random.bytes(200), capture_output=True).returncode:
-        clean.unlink()  # The message does not fit.
+    if not steghide.embed(clean, hidden, 200, random):
+        clean.unlink()
 
 
-def stegano(cover: Path, pair: list[Path], random: np.random.Generator) -> None:
+def stegano_pair(cover: Path, pair: list[Path], random: np.random.Generator) -> None:
     """1,000 characters of text."""
     from stegano import lsb
 
@@ -48,7 +47,7 @@ def stegano(cover: Path, pair: list[Path], random: np.random.Generator) -> None:
     hidden.save(pair[1].with_suffix(".png"), compress_level=1)
 
 
-PROGRAMS = {"steghide": steghide, "stegano": stegano}
+PROGRAMS = {"steghide": steghide_pair, "stegano": stegano_pair}
 
 
 def program_pairs(name: str, covers: list[Path], test: list[Path], folder: Path) -> Path:

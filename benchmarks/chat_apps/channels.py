@@ -1,4 +1,4 @@
-"""What may happen to a photo on its way. It shares no code with the carrier's own stand-ins, and needs no `stego`."""
+"""What may happen to a photo on its way. It imports nothing of ours, so the mark is tested independently."""
 
 import io
 import subprocess

@@ -1,4 +1,4 @@
-"""The two detectors. Each learns from the first part of the pairs, chooses on the second, and scores the third."""
+"""The two detectors. Pairs come in three parts: to train on, to choose settings and thresholds on, and to judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Scores:
 
 
 def _decide(candidates: Sequence[Any], held: Floats, judged: Floats) -> Scores:
-    """`held` and `judged` are (pairs, 2, inputs)."""
+    """Scores from the classifier that does best on the held-out pairs. Both arrays are (pairs, 2, inputs)."""
     best = max(candidates, key=lambda classifier: separation(classifier(held).T))
     scores = best(held).T
     threshold = calibrate(scores[0], scores[1], np.zeros((1, 2)), None).threshold
@@ -100,7 +100,7 @@ class Network:
             self._step(batches[step % _STEPS_PER_ROUND])
 
     def scores(self, parts: Sequence[Pairs], turns: int) -> Scores:
-        """Outputs on held-out and judged pixels are averaged over `turns` ways up. A JPEG cannot be turned."""
+        """Held-out and judged images are scored in `turns` turns and flips, and averaged. A JPEG cannot be turned."""
 
         def outputs(pair: Pixels, count: int) -> Floats:
             ways = [pair, pair[:, ::-1, ::-1].swapaxes(1, 2), pair[:, ::-1], np.rot90(pair, axes=(1, 2))][:count]

@@ -1,6 +1,5 @@
-"""The methods on trial, each with the map of likely changes that its detectors are shown."""
+"""The hiding methods that are measured, each with the map of likely changes that its detectors are shown."""
 
-import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import steghide
 from benchmarks.secrecy.covers import Cover
 from ganash_tf.carriers.jpeg.covers import Cover as JpegCover
 from ganash_tf.gan.model import MODELS
@@ -63,9 +63,7 @@ def _steghide(cover: Cover, payload: str, random: np.random.Generator) -> Any:
             jpeg.save(cover.image, clean, sync=False)
         else:
             images.to_pillow(cover.pixels).save(clean)
-        command = ["steghide", "embed", "-q", "-cf", clean, "-sf", hidden, "-ef", "-", "-p", random.bytes(8).hex()]
-        message = random.bytes(cover.length(payload))
-        if subprocess.run(list(map(str, command)), input=message, capture_output=True).returncode:
+        if not steghide.embed(clean, hidden, cover.length(payload), random):
             raise StegoError("steghide refused the cover.")
         return jpeg.read(hidden) if cover.compressed else images.load(hidden).pixels
 

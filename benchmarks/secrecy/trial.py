@@ -27,7 +27,7 @@ _TURNS = 4
 
 
 def make_pairs(parts: Parts, method: Method, payload: str, kept: Path | None = None) -> list[Pairs]:
-    """Covers that the method refuses are left out. The changes are kept in the folder `kept`, and read from there."""
+    """Covers that the method refuses are left out. The folder `kept` caches the changes for a repeated run."""
 
     def stego_of(cover: Cover, seed: list[int]) -> Any:
         path = kept / "-".join(map(str, seed[1:])) if kept else None

@@ -23,7 +23,7 @@ from pipelines.train import backend
 
 DOMAINS = {"grey": Domain(1), "colour": Domain(3), "jpeg": Domain(1, [75])}
 _TILES_PER_FILE, _CROPS_PER_PAIR = 4, 12
-# A pair costs a sixth of a step, so crops are kept and replaced a few at a time.
+# Making a pair takes a sixth of a step's time, so crops are kept and replaced a few at a time.
 _STEPS_PER_ROUND, _PAIRS_PER_ROUND = 16, 6
 
 

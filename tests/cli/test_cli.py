@@ -1,4 +1,4 @@
-"""The commands that hide and recover bytes, as real processes."""
+"""`encode`, `decode`, `capacity`, `demo` and the help, as real processes."""
 
 import json
 import os

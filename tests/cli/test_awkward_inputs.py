@@ -1,7 +1,4 @@
-"""The ways in which tools of this kind fail their users, through each command that they touch.
-
-Other files hold the rest: hard covers and lengths, training folders and divergence, damaged runs, and faults.
-"""
+"""Files in many formats, odd metadata, huge inputs and little memory, through each command that they affect."""
 
 import functools
 import json
