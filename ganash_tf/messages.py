@@ -13,6 +13,7 @@ from ganash_tf.envelope.keys import password_bytes
 from pipelines.errors import NoMessageError, StegoError, check_paths
 from pipelines.io.files import StrPath, check_output, write_bytes
 from pipelines.io.images import ImageSource, Pixels
+from pipelines.parallel import map_on_all_cores, start_beside
 from pipelines.terminal import notices
 
 
@@ -111,9 +112,12 @@ def capacity(image: ImageSource, *, model: StrPath | None = None) -> int:
 def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str, Capacity]:
     """What fits and what is hard to detect, for "png", "jpeg" and "robust". A `model` has only the first."""
     check_paths(model=model)
-    cover, choices = InputImage(image), {"png": carriers.choose(None, model)}
+    cover = InputImage(image)
+    wait_for_pixels = start_beside(lambda: cover.upright)  # While the carriers are imported.
+    choices = {"png": carriers.choose(None, model)}
     if model is None:
         choices |= {name: carriers.choose("stego.jpg", robust=name == "robust") for name in ("jpeg", "robust")}
+    wait_for_pixels()
 
     def measure(name: str) -> Capacity:
         carrier = choices[name].carrier
@@ -125,7 +129,7 @@ def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str,
             return Capacity(0, 0)
         return Capacity(fits, min(advice.discreet_capacity(choices[name], cover), fits))
 
-    return {name: measure(name) for name in choices}
+    return dict(zip(choices, map_on_all_cores(measure, list(choices)), strict=True))
 
 
 def _find(stego: InputImage, password: str | None, model: StrPath | None) -> Message:

@@ -21,6 +21,7 @@ from pipelines.runs.run_folder import WEIGHTS, Run
 Dither: TypeAlias = NDArray[np.int8]
 
 FINGERPRINT_BIT = 1 << 31
+_LEAST_SAMPLES_IN_8_BITS = 2**21  # With fewer, converting the network takes longer than it saves.
 _DITHER_PERIOD = 256
 _DITHER_KEY = b"stego baluja dither"
 
@@ -32,10 +33,14 @@ class Model:
         self.channels = self.recipe.channels
         self.tile = 512 if self.recipe.on_blocks else 192
         self._hide, self._reveal = Network(run, "hide", self.channels), Network(run, "reveal", self.channels)
+        # The stages only refine what a linear path gives, so rounding in them hardly shows in the secret.
+        self._hide_quickly = Network(run, "hide", self.channels, in_8_bits="/stage")
 
     def hide(self, cover: Pixels, secret: Pixels, dither: Dither | None = None) -> Pixels:
         """All have the same shape. The dither is the public one unless it is given."""
-        return self._run(self._hide, self.recipe.hiding_radius, dither, cover=cover, secret=secret)
+        is_large = self.recipe.uses_levels and cover.size >= _LEAST_SAMPLES_IN_8_BITS
+        network = self._hide_quickly if is_large else self._hide
+        return self._run(network, self.recipe.hiding_radius, dither, cover=cover, secret=secret)
 
     def reveal(self, stego: Pixels, dither: Dither | None = None) -> Pixels:
         return self._run(self._reveal, self.recipe.reveal_radius, dither, stego=stego)

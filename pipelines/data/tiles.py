@@ -27,12 +27,16 @@ def map_tiles(
     height, width = planes[0].shape[:2]
     result = np.empty((height, width) if flat else planes[0].shape, dtype)
 
+    def window(corner: tuple[int, int]) -> tuple[slice, ...]:
+        return tuple(slice(max(start - radius, 0), start + tile + radius) for start in corner)
+
     def fill(corner: tuple[int, int]) -> None:
         top, left = corner
         above, before = min(top, radius), min(left, radius)
-        window = np.s_[top - above : top + tile + radius, left - before : left + tile + radius]
-        output = function(*(plane[window] for plane in planes))
+        output = function(*(plane[window(corner)] for plane in planes))
         result[top : top + tile, left : left + tile] = output[above : above + tile, before : before + tile]
 
-    map_on_all_cores(fill, list(itertools.product(range(0, height, tile), range(0, width, tile))))
+    # Windows of one size go in a row, since a new size makes LiteRT plan its memory again.
+    corners = itertools.product(range(0, height, tile), range(0, width, tile))
+    map_on_all_cores(fill, sorted(corners, key=lambda corner: result[window(corner)].shape, reverse=True))
     return result

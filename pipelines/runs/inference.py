@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pipelines.memory import is_lack_of_memory
 from pipelines.parallel import free_cores
 from pipelines.runs import run_folder
+from pipelines.runs.quantising import with_8_bit_weights
 from pipelines.terminal import silenced
 
 _first_load = threading.Lock()
@@ -20,8 +21,12 @@ _announced = threading.Event()
 class Network:
     """One exported network with one output. It loads on first use and may be shared between threads."""
 
-    def __init__(self, run: run_folder.Run, name: str, channels: int | None = None) -> None:
-        """`channels` is how many the run's recipe says that the output has."""
+    def __init__(self, run: run_folder.Run, name: str, channels: int | None = None, *, in_8_bits: str = "") -> None:
+        """`channels` is how many the run's recipe says that the output has.
+
+        Convolutions with `in_8_bits` in their name are made quicker and less exact.
+        """
+        self._in_8_bits = in_8_bits
         self._run, self._file, self._channels = run, run_folder.export_name(name), channels
         self._content: bytes | None = None
         self._idle: dict[int, list[_Session]] = {}
@@ -42,7 +47,7 @@ class Network:
         # XNNPACK announces itself on a process's first allocation.
         with _first_load, nullcontext() if _announced.is_set() else silenced():
             try:
-                self._content = self._content or self._run.read(self._file)
+                self._content = self._content or self._read()
                 session = _Session(self._content, threads)
                 session.resize(inputs)
             except (OSError, ValueError, RuntimeError, IndexError) as error:
@@ -53,6 +58,13 @@ class Network:
                 raise run_folder.damaged(self._run.folder / self._file)
             _announced.set()
         return session
+
+    def _read(self) -> bytes:
+        content = self._run.read(self._file)
+        if not self._in_8_bits:
+            return content
+        _Session(content, 1)  # LiteRT checks the file's structure, which the conversion takes on trust.
+        return with_8_bit_weights(content, self._in_8_bits)
 
 
 class _Session:

@@ -25,7 +25,7 @@ from pipelines.io.jpeg import LARGEST_AC, Jpeg
 BALANCE = 0.55  # From 0.5 to 0.6 measures alike; 0.3 and 0.7 are easier to detect.
 
 _NONZERO_PER_BIT = 40  # A short message takes only as many blocks as hold this many non-zero coefficients.
-_BLOCKS_AT_ONCE = 256  # Stays in the processor's cache.
+_BLOCKS_AT_ONCE = 1024  # Stays in the processor's cache.
 _MOST_TILT = 3.0
 _MOST_ENERGY = 30.0  # Products of two weights stay clear of subnormal numbers, which are slow.
 _LEAST_DISTANCE = 0.05  # Flat areas often lie exactly between two values, and must not be free to change.

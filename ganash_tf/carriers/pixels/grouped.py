@@ -65,7 +65,7 @@ def embed(model: Model, cover: Picture, packing: int, payload: bytes, password: 
         recovered = _read(_Layout(model, stego), keys_for, strict=True)
     except StegoError:
         recovered = None
-    if recovered != frame.decompress(packing, payload):
+    if recovered != (packing, payload):
         raise StegoError(
             "The model could not hide this message exactly, so nothing was written. Use a better-trained one."
         )
@@ -74,7 +74,8 @@ def embed(model: Model, cover: Picture, packing: int, payload: bytes, password: 
 
 def extract(model: Model, stego: Picture, password: bytes | None) -> frame.Message | None:
     """The exact message, or None if the picture holds none for this model and password."""
-    return _read(_Layout(model, stego), functools.partial(keys.derive, password=password), strict=False)
+    found = _read(_Layout(model, stego), functools.partial(keys.derive, password=password), strict=False)
+    return None if found is None else frame.decompress(*found)
 
 
 def holds_message(model: Model, picture: Picture, password: bytes | None) -> bool:
@@ -110,10 +111,11 @@ def _write(layout: _Layout, salt: bytes, derived: keys.Keys, packing: int, paylo
     return group_sums.write(model, layout.picture.pixels, parts, seed=derived.placement)
 
 
-def _read(layout: _Layout, keys_for: Callable[[bytes], keys.Keys], *, strict: bool) -> frame.Message | None:
+def _read(layout: _Layout, keys_for: Callable[[bytes], keys.Keys], *, strict: bool) -> tuple[int, bytes] | None:
+    """The packing and the payload."""
     reader = _MessageReader(layout, strict=strict)
     opened = reader.open(keys_for)
-    return None if opened is None else reader.message(*opened)
+    return None if opened is None else reader.payload(*opened)
 
 
 class _MessageReader:
@@ -134,7 +136,7 @@ class _MessageReader:
         header = frame.open_header(self._bytes(layout.groups(order, frame.HEADER_BYTES, layout.lead_group)), derived)
         return None if header is None else (header, derived, order)
 
-    def message(self, header: frame.Header, derived: keys.Keys, order: PixelOrder) -> frame.Message:
+    def payload(self, header: frame.Header, derived: keys.Keys, order: PixelOrder) -> tuple[int, bytes]:
         # A user's run has no id of its own, and its decoder may read the same symbols as a shipped one.
         if header.model != self._model.id and CUSTOM_ID not in (header.model, self._model.id):
             raise needs_upgrade()
@@ -142,7 +144,7 @@ class _MessageReader:
         if self._layout.count(size) * header.group > self._layout.body_pixels:
             raise frame.damaged()
         payload = frame.open_body(self._bytes(self._layout.groups(order, size, header.group)), header, derived)
-        return frame.decompress(header.packing, payload)
+        return header.packing, payload
 
     def _bytes(self, groups: Positions) -> bytes:
         return symbols.to_bytes(self._symbols.read(groups), self._model.depth)
