@@ -70,7 +70,7 @@ class InputImage:
         return images.turned(self.stored, self.stored.orientation)
 
     def views(self) -> list[Picture]:
-        """The ways up in which a stego may have been written.
+        """The pixels as stored and, if an orientation tag turns them, upright. A stego may be either.
 
         We write upright pixels and no tag. A later program may have added a tag, and may have turned the pixels too.
         """

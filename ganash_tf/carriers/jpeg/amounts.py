@@ -1,4 +1,4 @@
-"""How many bytes a JPEG takes without looking wrong, and without being easy to detect. Negative if it takes nothing."""
+"""How many bytes a JPEG takes without looking wrong, and without being easy to detect. Negative means none."""
 
 import math
 
@@ -24,7 +24,7 @@ _SURVEYED_BLOCKS = 2**16
 
 
 def room(image: Jpeg) -> int:
-    """Texture masks changes. Without it, only those by fine steps cannot be seen.
+    """The most bytes that leave no visible trace. Texture masks changes; in a plain image only fine steps are unseen.
 
     Either way the rate is under half of what the layout holds, so the payload always fits.
     """
@@ -34,7 +34,7 @@ def room(image: Jpeg) -> int:
 
 
 def discreet_room(image: Jpeg) -> int:
-    """By the square-root law, with the factor measured in docs/jpeg.md.
+    """The most bytes that are hard to detect: a multiple of √(non-zero coefficients), as measured in docs/jpeg.md.
 
     With the finest tables, a clean JPEG's pixels lie close to whole numbers, and any change shows by spoiling that.
     """

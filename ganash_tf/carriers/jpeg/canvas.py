@@ -68,7 +68,7 @@ class CoefficientCanvas(Coefficients):
         return weights
 
     def write(self, stage: int, positions: Positions, symbols: Symbols) -> None:
-        """Take the shortest step from the cover's value: toward zero if it is of two, and never out of range."""
+        """Give each coefficient its symbol by the least change that stays in range. A change of 2 goes toward zero."""
         before = self._cover_samples[stage].take(positions)
         steps = (gray(symbols) - before + 1) % 4 - 1
         after = before + np.where((steps == 2) & (before > 0), -2, steps)

@@ -1,6 +1,6 @@
 """The two short records that a reader can find without a key. See docs/format-layered.md.
 
-The *lead* has the salt and the header. One changed sample among its own garbles it, and the image would then look like
+The *lead* has the salt and the header. One changed sample can garble it, and the image would then look like
 one under another password. So the *witness*, in other samples, has a salt of its own and the lead's check.
 """
 
@@ -70,7 +70,7 @@ def seal_witness(salt: bytes, lead: bytes, keys_for: KeysFor) -> bytes:
 
 
 def mended_leads(lead: bytes, witness: bytes, length: int, keys_for: KeysFor) -> Iterator[bytes]:
-    """What the lead may have been before one of its `length` samples changed. Without a true witness, rarely any."""
+    """Each lead that one changed sample could have turned into this one. A wrong password rarely gives any."""
     salt, stored = witness[:WITNESS_SALT_BYTES], witness[WITNESS_SALT_BYTES:]
     surplus = int.from_bytes(masked(stored, keys_for(salt))) ^ _check(lead)
     for damage in mending.suspects(surplus, length, [len(lead)]):

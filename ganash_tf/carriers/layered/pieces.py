@@ -41,7 +41,7 @@ def public_block(medium: Medium, stage: Stage) -> Positions:
 
 
 def pieces_in_use(medium: Medium, grid: Grid, header: Header, keys: Keys) -> Sequence[Piece]:
-    """In the order of their bytes. There are none if the medium cannot hold what the header says."""
+    """The pieces that hold the message, in order. There are none if the medium cannot hold what the header says."""
     rounds = grid.rounds(header.sizes, header.body_size)
     if rounds is None or max(header.sizes) > grid.longest // 8:
         return []

@@ -44,7 +44,7 @@ class Grid:
 
     @property
     def most_rounds(self) -> int:
-        """A round is one more block of each stage that has one left."""
+        """Blocks are used in rounds. Each round takes the next block of every stage that still has one."""
         return max(stage.blocks for stage in self.stages)
 
     @property

@@ -102,7 +102,7 @@ def _dealt(body: bytes, pieces: Sequence[Piece], derived: keys.Keys) -> list[Byt
 
 
 def _write(canvas: Canvas, jobs: Sequence[tuple[Piece, Bytes]]) -> None:
-    """Stage by stage. If a layer proves too full, the cover is restored."""
+    """Write the stages in turn. If a layer cannot take its bytes, all changes are undone."""
 
     def changes(job: tuple[Piece, Bytes]) -> tuple[Positions, Symbols, Symbols]:
         """The samples that must change, with their symbols before and after."""

@@ -1,4 +1,4 @@
-"""A picture as a `Canvas`: how much each pixel would like each symbol, and the change that gives it."""
+"""A picture as a `Canvas`: the weight of each symbol at each pixel, and the change that gives it."""
 
 import functools
 from collections.abc import Callable

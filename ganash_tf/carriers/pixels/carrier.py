@@ -50,7 +50,7 @@ class PixelCarrier:
         if image.lossy:
             return
         for picture in image.views():
-            # A picture full of colour was never grey, and each model's try costs Argon2id calls.
+            # Each model that is tried costs Argon2id calls, so a colourful picture skips the grey one.
             least = max(model.channels for model in self._models.models) if _is_colourful(picture) else 1
             readers = self._models.readers(channels.narrowed(self._models, picture))
             yield from (reader for reader in readers if reader[0].channels >= least)
