@@ -27,14 +27,15 @@ def on_secrecy(choice: Choice, cover: InputImage, message: Message) -> str | Non
         return f"Easy to detect: {cover.name} is a JPEG, and every change shows in a PNG of it. Write a .jpg instead."
     room = discreet_capacity(choice, cover)
     if not room:
-        kinds = "screenshots, drawings, tiny images and " + (
-            "JPEGs of top quality" if choice.name == "jpeg" else "former JPEGs"
+        lossy = "a JPEG of top quality" if choice.name == "jpeg" else "a former JPEG"
+        return (
+            f"Easy to detect: {cover.name} looks like a screenshot, a drawing, a tiny image or {lossy}. "
+            "Use an ordinary, detailed photo."
         )
-        return f"Easy to detect: {cover.name} cannot hide anything, like {kinds}. Use an ordinary, detailed photo."
     if len(message.content) <= room or len(frame.compress(message, room)[1]) <= room:
         return None
     return (
-        f"This may be detected: {cover.name} hides up to {room:,} bytes well, and the message is longer. "
+        f"This may be detected: {cover.name} hides up to {room:,} byte{'s' * (room > 1)} well, and the message is longer. "
         "Use a larger or more detailed photo."
     )
 
@@ -73,6 +74,11 @@ def why_no_message(stego: InputImage, secret: bytes | None, model: StrPath | Non
     cause = "the password may be wrong" if secret else "it may need a password"
     if holds_picture(stego):
         return f"No message in {name}, but a hidden picture: use `stego reveal`. If there is a message too, {cause}."
+    if stego.format == "JPEG" and _is_unusual_jpeg(stego):
+        return (
+            f"No message in {name}: {cause}, or it was converted. It is an unusual kind of JPEG, such as an "
+            "arithmetic-coded one, which `encode` never writes. Ask for the original."
+        )
     if stego.lossy or stego.format == "WEBP":
         return (
             f"No message in {name}: {cause}, or it was re-compressed, as chat apps do. "
@@ -82,3 +88,9 @@ def why_no_message(stego: InputImage, secret: bytes | None, model: StrPath | Non
         f"No message in {name}: {cause}, or it was resized, cropped or made with another --model. "
         "Only `encode --robust` survives resizing. For a picture, use `stego reveal`."
     )
+
+
+def _is_unusual_jpeg(image: InputImage) -> bool:
+    from ganash_tf.carriers.jpeg.covers import coefficients_of
+
+    return coefficients_of(image) is None

@@ -121,7 +121,8 @@ class _Job:
         chosen, area = channels.writer_for(MODELS.select(run), visible.packed(cover))
         self.hiding, self.fitted = codec.embed(chosen, area, self._secret, key)
         self.stego = visible.unpacked(cover, channels.like(cover, self.hiding.stego))
-        # Making the file uses one core, so it goes on while the secret is judged.
+        # Each of these uses one core, so they go on while the secret is judged.
+        self._wait_for_warnings = start_beside(lambda: list(self._warnings()))
         self._wait_for_file = start_beside(lambda: b"" if output is None else images.to_checked_png(self.stego))
 
     def finish(self, secret_psnr: float) -> Quality:
@@ -130,7 +131,7 @@ class _Job:
                 f"{self._run} returns the secret at only {secret_psnr:.1f} dB, so nothing was written. Train it longer."
             )
         cover_psnr = metrics.psnr(self._given.upright.pixels, self.stego.pixels)
-        warnings = list(self._warnings())
+        warnings = self._wait_for_warnings()
         if self._output is not None:
             write_bytes(self._output, self._wait_for_file(), replace=self._force)
         for warning in warnings:

@@ -15,7 +15,6 @@ from PIL.PngImagePlugin import PngImageFile
 from pipelines.errors import StegoError, WrongTypeError
 from pipelines.io.files import StrPath, atomic_write, check_output
 from pipelines.io.formats import colour, png, reading
-from pipelines.terminal import notices
 
 Pixels: TypeAlias = NDArray[np.uint8]
 ImageSource: TypeAlias = Pixels | StrPath
@@ -50,10 +49,6 @@ class Picture:
 
     def described_changes(self) -> list[str]:
         return [f"{self.name}: {change}." for change in self.changes]
-
-    def announce_changes(self) -> None:
-        for change in self.described_changes():
-            notices.warning("%s", change)
 
 
 def load(source: ImageSource, *, upright: bool = True) -> Picture:

@@ -70,7 +70,7 @@ def test_advice_is_one_line_and_only_when_it_is_due(phone, caplog):
     assert advice(phone, bytes(10 * discreet), "out.jpg") == ""
     assert f"up to {discreet:,} bytes" in advice(phone, random_bytes(discreet + 1), "out.jpg")
     assert "is a JPEG" in advice(phone, "x", "out.png")
-    assert "cannot hide anything" in advice(hard_covers(256, 256)["screenshot"], "x", "out.png")
+    assert "looks like a screenshot" in advice(hard_covers(256, 256)["screenshot"], "x", "out.png")
 
 
 @pytest.mark.parametrize("name", ["sent.jpg", "sent.webp"])

@@ -77,8 +77,7 @@ class JpegCarrier:
     def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
         if (image := covers.coefficients_of(stego)) is None:
             return None
-        medium = Coefficients(image)
-        return codec.extract(medium, password) or codec.extract_by_witness(medium, password)
+        return codec.extract(Coefficients(image), password)
 
     def holds_message(self, image: InputImage, password: bytes | None) -> bool:
         try:

@@ -1,7 +1,7 @@
 """A message out of a medium, even if one of its samples was changed. See docs/format-layered.md."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -20,23 +20,20 @@ from pipelines.parallel import map_on_all_cores
 _MOST_BYTES_TRIED = 2**31  # The check does not say in which block a sample changed, so each is tried.
 
 
-def extract(medium: Medium, password: bytes | None) -> Message | None:
-    """The exact message, or None if there is no lead for this password. Then `extract_by_witness` may find one."""
-    grid = grid_of(medium)
-    return None if grid is None else _message(medium, grid, _record(medium, _with_records(grid)[0]), password)
+def extract(medium: Medium, password: bytes | None, other: Callable[[], Message | None] = lambda: None) -> Message | None:
+    """The exact message, or None if there is none for this password.
 
-
-def extract_by_witness(medium: Medium, password: bytes | None) -> Message | None:
-    """The message, if one sample of its lead was changed."""
+    If the lead does not open, `other` may read another layout. Only then does the witness cost its Argon2id call.
+    """
     if (grid := grid_of(medium)) is None:
-        return None
-    stages, keys_for = _with_records(grid), functools.partial(keys.derive, password=password)
-    lead, witness = (_record(medium, stage) for stage in stages)
+        return other()
+    first, second = _with_records(grid)
+    lead, keys_for = _record(medium, first), functools.partial(keys.derive, password=password)
+    if message := _message(medium, grid, lead, password) or other():
+        return message
     # A sample that was changed in the lead's block is still there, for the body's own check to find.
-    found = (
-        _message(medium, grid, one, password) for one in leads.mended_leads(lead, witness, stages[0].length, keys_for)
-    )
-    return next(filter(None, found), None)
+    mended = leads.mended_leads(lead, _record(medium, second), first.length, keys_for)
+    return next(filter(None, (_message(medium, grid, one, password) for one in mended)), None)
 
 
 def holds_message(medium: Medium, password: bytes | None) -> bool:

@@ -50,13 +50,7 @@ def extract(model: Model, stego: Picture, password: bytes | None) -> Message | N
     """The exact message, or None if the picture holds none for this model and password."""
     if not model.recipe.balanced:
         return grouped.extract(model, stego, password)
-    medium = PixelMedium(model, stego)
-    # The witness comes last, so that an intact image of either layout is spared its Argon2id call.
-    return (
-        layered.extract(medium, password)
-        or grouped.extract(model, stego, password)
-        or layered.extract_by_witness(medium, password)
-    )
+    return layered.extract(PixelMedium(model, stego), password, lambda: grouped.extract(model, stego, password))
 
 
 def holds_message(model: Model, picture: Picture, password: bytes | None) -> bool:

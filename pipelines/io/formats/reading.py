@@ -113,6 +113,9 @@ def _open(file: BinaryIO, kind: str, name: str) -> ImageFile.ImageFile:
         raise StegoError(
             f"Cannot read {name}: it is damaged, or a kind of {kind} that is not supported. Save it again as PNG."
         ) from error
+    if kind == "JPEG":  # libjpeg cannot pause within arithmetic coding, so it is given the whole picture at once.
+        most = 4 * image.width * image.height + MAX_METADATA_BYTES
+        image.decodermaxblock = min(file.seek(0, io.SEEK_END), most)
     if kind == "TIFF":
         from pipelines.io.formats import tiff
 
