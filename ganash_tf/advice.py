@@ -35,8 +35,8 @@ def on_secrecy(choice: Choice, cover: InputImage, message: Message) -> str | Non
     if len(message.content) <= room or len(frame.compress(message, room)[1]) <= room:
         return None
     return (
-        f"This may be detected: {cover.name} hides up to {room:,} byte{'s' * (room > 1)} well, and the message is longer. "
-        "Use a larger or more detailed photo."
+        f"This may be detected: {cover.name} hides up to {room:,} byte{'s' * (room > 1)} well, "
+        "and the message is longer. Use a larger or more detailed photo."
     )
 
 

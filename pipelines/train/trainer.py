@@ -24,7 +24,7 @@ class _ReplicaSeeds(keras.random.SeedGenerator):
 class Trainer(keras.Model):
     """Holds named networks and their optimisers. Subclasses write `train_step`; the loop drives it."""
 
-    # XLA helps some models and slows others: `benchmarks.training_speed` tells which.
+    # XLA helps some models and slows others: `benchmarks.speed.training` tells which.
     prefers_xla = False
     # Steps in each call into the backend, on one device. More save overhead where a step takes a few milliseconds.
     steps_per_call = 1

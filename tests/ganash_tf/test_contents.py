@@ -1,8 +1,11 @@
 """Commands say what becomes of something that the cover holds already, and name the command that reads it."""
 
 import pytest
+from PIL import Image
 
 from ganash_tf import NoMessageError, decode, encode, hide, reveal
+from ganash_tf.carriers.protocol import InputImage
+from ganash_tf.contents import holds_public_message
 
 
 @pytest.fixture(params=["colour", "grey"])
@@ -42,3 +45,12 @@ def test_the_wrong_command_names_the_right_one(holding):
         decode(holding["picture"])
     with pytest.raises(NoMessageError, match="give no password"):
         decode(holding["message"], password="p")
+
+
+def test_a_robust_mark_is_seen_in_a_glimpse_of_a_large_jpeg(photo):
+    marked = Image.fromarray(encode(photo, "old", robust=True))
+    for name, image in (("marked.jpg", marked), ("clean.jpg", Image.fromarray(photo))):
+        image.resize((1801, 1201)).save(name)
+        cover = InputImage(name)
+        assert cover.glimpse(500_000).stored.pixels.shape == (601, 901, 1)
+        assert holds_public_message(cover, quick=True) == (image is marked)

@@ -43,6 +43,17 @@ def test_the_cover_does_not_disturb_the_secret(small, secret, name):
     assert hidden.cover_psnr > 35
 
 
+@pytest.mark.parametrize("grey", [False, True])
+def test_8_bit_convolutions_hide_as_well(photo, grey, monkeypatch):
+    pixels = photo[..., 1] if grey else photo
+    cover, secret = pixels[:200, :300], pixels[-200:, -300:]
+    exact = hide(cover, secret)
+    monkeypatch.setattr("ganash_tf.baluja.model._LEAST_SAMPLES_IN_8_BITS", 0)
+    quick = hide(cover, secret)
+    assert not np.array_equal(quick.stego, exact.stego)
+    assert (quick.cover_psnr, quick.secret_psnr) == pytest.approx((exact.cover_psnr, exact.secret_psnr), abs=0.1)
+
+
 def test_a_plain_secret_leaves_no_bands_in_a_gradient():
     covers = hard_covers(256, 256)
     change = hide(covers["gradient"], covers["white"]).stego.astype(float) - covers["gradient"]

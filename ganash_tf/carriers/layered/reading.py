@@ -20,7 +20,9 @@ from pipelines.parallel import map_on_all_cores
 _MOST_BYTES_TRIED = 2**31  # The check does not say in which block a sample changed, so each is tried.
 
 
-def extract(medium: Medium, password: bytes | None, other: Callable[[], Message | None] = lambda: None) -> Message | None:
+def extract(
+    medium: Medium, password: bytes | None, other: Callable[[], Message | None] = lambda: None
+) -> Message | None:
     """The exact message, or None if there is none for this password.
 
     If the lead does not open, `other` may read another layout. Only then does the witness cost its Argon2id call.

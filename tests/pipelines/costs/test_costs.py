@@ -62,6 +62,16 @@ def test_the_solver_meets_bits_or_changes(share, unit):
     assert -(outcomes * np.log2(outcomes + 1e-300)).sum() == pytest.approx(target, rel=1e-3)
 
 
+@pytest.mark.parametrize("start", [1e-3, 1, 1e3])
+def test_weights_of_any_form_are_fitted_as_the_solver_does(start):
+    costs = np.random.default_rng(0).lognormal(0, 1, (2, 5000)).astype(np.float32)
+
+    def weights_at(scale):
+        return np.vstack([np.ones(5000), np.exp(-scale * costs)])
+
+    assert payload.fit(weights_at, 1000, start, 1e-3) == pytest.approx(payload.solve(costs, bits=1000), rel=0.01)
+
+
 def test_a_target_out_of_reach_gives_the_nearest_chances():
     costs = np.ones((2, 100), np.float32)
     assert payload.chances(costs, payload.solve(costs, bits=1000)) == pytest.approx(1 / 3)

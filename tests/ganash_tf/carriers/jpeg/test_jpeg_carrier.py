@@ -145,6 +145,16 @@ def test_a_lossless_copy_keeps_the_message(small, options):
     assert ganash_tf.decode("copy.jpg") == b"hello"
 
 
+@pytest.mark.skipif(not shutil.which("jpegtran"), reason="jpegtran is absent")
+def test_a_large_arithmetic_coded_jpeg_is_read_and_named(photo):
+    saved(photo, quality=98)
+    subprocess.run(["jpegtran", "-arithmetic", "-outfile", "copy.jpg", "cover.jpg"], check=True)
+    assert Path("copy.jpg").stat().st_size > 2**16  # What Pillow would give libjpeg at a time.
+    assert np.array_equal(images.load("copy.jpg").pixels, images.load("cover.jpg").pixels)
+    with pytest.raises(NoMessageError, match="arithmetic-coded"):
+        ganash_tf.decode("copy.jpg")
+
+
 @pytest.mark.parametrize("name", ["cover.jpg", "cover.png"])
 @pytest.mark.parametrize("keep", [False, True])
 def test_metadata_is_kept_only_on_request_and_never_a_preview(small, name, keep):
