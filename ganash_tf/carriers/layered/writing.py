@@ -104,22 +104,22 @@ def _dealt(body: bytes, pieces: Sequence[Piece], derived: keys.Keys) -> list[Byt
 def _write(canvas: Canvas, jobs: Sequence[tuple[Piece, Bytes]]) -> None:
     """Write the stages in turn. If a layer cannot take its bytes, all changes are undone."""
 
-    def changes(job: tuple[Piece, Bytes]) -> tuple[Positions, Symbols, Symbols]:
-        """The samples that must change, with their symbols before and after."""
-        positions, after = job[0].positions.ravel(), _choose(canvas, *job).ravel()
-        before = canvas.read(job[0].stage, positions)
-        changed = np.flatnonzero(before != after)
-        return positions.take(changed), before.take(changed), after.take(changed)
+    def changes(job: tuple[Piece, Bytes]) -> tuple[Piece, Symbols, Positions, Symbols]:
+        """The piece and its present symbols; then the samples that must change, and their new symbols."""
+        piece, wanted = job[0], _choose(canvas, *job).ravel()
+        present = canvas.read(piece.stage, piece.positions.ravel())
+        changed = np.flatnonzero(present != wanted)
+        return piece, present, piece.positions.take(changed), wanted.take(changed)
 
-    written = []
+    before: list[tuple[Piece, Symbols]] = []
     try:
         for stage, group in itertools.groupby(jobs, lambda job: job[0].stage):
-            positions, before, after = map(np.concatenate, zip(*map_on_all_cores(changes, list(group)), strict=True))
-            canvas.write(stage, positions, after)
-            written.append((stage, positions, before))
+            for piece, present, positions, symbols in map_on_all_cores(changes, list(group)):
+                before.append((piece, present))
+                canvas.write(stage, positions, symbols)
     except layers.UnreachableError:
-        for stage, positions, before in written:
-            canvas.write(stage, positions, before)
+        for piece, symbols in before:
+            canvas.write(piece.stage, piece.positions.ravel(), symbols)
         raise
 
 
