@@ -1,8 +1,9 @@
-"""Recognising a lack of memory, which native libraries report as many other errors."""
+"""Reusing memory, and recognising a lack of it, which native libraries report as many other errors."""
 
 import errno
 import re
 import sys
+from contextlib import suppress
 
 from pipelines.errors import StegoError
 
@@ -13,6 +14,15 @@ if sys.platform != "win32":
 _CERTAIN = re.compile(r"Insufficient memory|bad_alloc|can't start new thread")
 # From the system's loader and LiteRT, whose error may be empty. Without a memory limit these have other causes.
 _LIKELY = re.compile(r"failed to map segment|cannot map zero-fill|cannot allocate memory|XNNPack delegate failed|^$")
+
+
+def keep_freed_blocks() -> None:
+    """Make glibc reuse the memory of freed arrays. Taking it from the system anew is up to a third of a command's time.
+
+    glibc keeps blocks up to the largest size under 32 MiB that it has seen freed (see mallopt(3)), so it is shown one.
+    """
+    with suppress(MemoryError):
+        bytes(31 * 2**20)  # Its pages are never touched.
 
 
 def is_lack_of_memory(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """Covers and their stegos: which files belong together, and loading them as a pair."""
 
+import functools
 import itertools
 import math
 import re
@@ -58,9 +59,9 @@ def load_pair(cover: ImageSource, stego: ImageSource) -> tuple[Picture, Picture]
 
     Some tools apply a cover's orientation tag and some drop it, so the stored order is used where it fits better.
     """
-    pair = map_on_all_cores(images.load, (cover, stego))
-    if _fits_better_turned(pair[0].pixels, pair[1].pixels):
-        stored = images.load(cover, upright=False), images.load(stego, upright=False)
+    stored = map_on_all_cores(functools.partial(images.load, upright=False), (cover, stego))
+    pair = [images.turned(picture, picture.orientation) for picture in stored]
+    if any(picture.orientation != 1 for picture in stored) and _fits_better_turned(pair[0].pixels, pair[1].pixels):
         ways = itertools.product(*zip(pair, stored, strict=True))
         first, second = min(ways, key=lambda way: _distance(way[0].pixels, way[1].pixels))
     else:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
+from pipelines import memory
 from pipelines.errors import StegoError, WrongTypeError
 from pipelines.io.files import StrPath, atomic_write, check_output
 from pipelines.io.formats import colour, png, reading
@@ -23,6 +24,8 @@ MAX_PIXELS = reading.MAX_PIXELS
 # For each EXIF orientation: whether to swap rows and columns, and then OpenCV's code for the flip.
 _TURNS = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
 _OPPOSITE_TURNS = {6: 8, 8: 6}  # The others undo themselves.
+
+memory.keep_freed_blocks()  # All work on images starts here.
 
 
 @dataclass(frozen=True)
