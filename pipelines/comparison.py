@@ -32,7 +32,7 @@ def compare(
         if Path(plot).suffix.lower() != ".png":
             raise StegoError(f"{plot} must end in .png.")
         check_output(plot, force=force, inputs=[image for pair in pairs for image in pair])
-    results = map_on_all_cores(_compare, pairs, "Comparing")
+    results = map_on_all_cores(_compare, pairs, "Comparing", may_fork=True)
     if plot is not None:
         worst, pair = min(zip(results, pairs, strict=True), key=lambda item: item[0].difference.psnr)
         found = worst.difference

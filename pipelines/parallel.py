@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+from pipelines import forking
 from pipelines.terminal import progress_bar
 
 Item = TypeVar("Item")
@@ -29,14 +30,17 @@ def free_cores() -> int:
     return 1 if getattr(_this_thread, "is_worker", False) else core_count()
 
 
-def map_on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], description: str = "") -> list[Result]:
+def map_on_all_cores(
+    function: Callable[[Item], Result], items: Sequence[Item], description: str = "", *, may_fork: bool = False
+) -> list[Result]:
     """Apply `function` to each item, and return the results in order, with a progress bar if there is a description.
 
-    Threads suffice: codecs, filters and networks all release the interpreter's lock.
+    Threads suffice for large items: codecs, filters and networks all release the interpreter's lock. With `may_fork`,
+    a command gives many items to processes. Then results must pickle, and what `function` changes in memory is lost.
     """
     if len(items) <= 1:  # The one item may then spread its own work over the cores.
         return list(map(function, items))
-    with _mapping(function, items) as results:
+    with _mapping(function, items, may_fork) as results:
         if not description:
             return list(results)
         with progress_bar() as bar:
@@ -63,16 +67,25 @@ def start_beside(function: Callable[[], Result]) -> Callable[[], Result]:
 
 
 @contextmanager
-def _mapping(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Iterator[Result]]:
+def _mapping(function: Callable[[Item], Result], items: Sequence[Item], may_fork: bool) -> Iterator[Iterator[Result]]:
+    def as_worker(item: Item) -> Result:
+        mark_as_worker()
+        return function(item)
+
     if free_cores() == 1:
         yield map(function, items)
         return
+    if may_fork and (copies := forking.copies_for(len(items), free_cores())):
+        with forking.mapping(as_worker, items, copies) as forked:
+            if forked is not None:
+                yield forked
+                return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(free_cores(), initializer=mark_as_worker)
+    pool = ThreadPoolExecutor(free_cores())
     try:
         try:
-            results = pool.map(function, items)
+            results = pool.map(as_worker, items)
         except RuntimeError as error:  # A thread could not start: there is no room for its stack.
             raise MemoryError from error
         yield results

@@ -154,7 +154,7 @@ def largest_jobs(cover: Pixels) -> Jobs:
 
 def pairs_job(covers: str) -> Job:
     command = f"{STEGO} make-pairs --covers {covers} --embedder suniward:0.4 -o pairs --force"
-    return "`make-pairs`", command, partial(glsnet_tf.make_pairs, covers, "suniward:0.4", "pairs", force=True)
+    return "`make-pairs`", command, partial(glsnet_tf.make_pairs, covers, "suniward:0.4", "others", force=True)
 
 
 def folder_jobs(files: list[Path], count: int) -> Jobs:

@@ -52,7 +52,7 @@ def detect(
         verdict = replace(verdict, findings=tuple(replace(finding, content=None) for finding in findings))
         return verdict, _heat(outcomes) if report is not None and verdict.stego else None
 
-    results = map_on_all_cores(examine, suspects, "Detecting")
+    results = map_on_all_cores(examine, suspects, "Detecting", may_fork=extractor is None)
     if report is not None:
         from glsnet_tf.analysis.report import Entry, write_report
 

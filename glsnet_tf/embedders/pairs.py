@@ -85,7 +85,7 @@ def make_pairs(
             record = {"name": job.name, "part": job.part or None, "source": str(job.source)}
             return {**record, "changed": changed, "sha256": checksums}
 
-        records = map_on_all_cores(make, jobs, "Embedding")
+        records = map_on_all_cores(make, jobs, "Embedding", may_fork=True)
         made, skipped = ([record for record in records if ("cause" in record) == failed] for failed in (False, True))
         if not made:
             raise StegoError(f"No pair could be made. {skipped[0]['cause']}")

@@ -7,6 +7,8 @@ import os
 import signal
 import warnings
 
+from pipelines import forking
+
 _ON_ONE_IMAGE = ("demo", "encode", "decode", "capacity", "hide", "reveal")
 
 
@@ -22,5 +24,6 @@ def prepare(command: str | None) -> None:
     # These commands make little garbage, so collecting it would only slow their imports.
     if command in _ON_ONE_IMAGE:
         gc.set_threshold(100_000)
+    forking.allow()
     # Python would end by searching every library's objects for garbage, which takes a fifth of a short command's time.
     atexit.register(gc.freeze)
