@@ -1,5 +1,7 @@
 """J-UNIWARD (Holub, Fridrich and Denemark, 2014): S-UNIWARD's measure for a change to a JPEG coefficient."""
 
+import functools
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,11 +10,15 @@ from numpy.typing import NDArray
 from pipelines.arrays import Floats
 from pipelines.costs import filters
 from pipelines.costs.filters import BANDS, WAVELET_REACH, correlate, mirrored
+from pipelines.costs.payload import pieces
 from pipelines.data.tiles import map_tiles
 from pipelines.io import dct
 
 _STABILISER = 2**-6
 _TOUCHED = 8 + WAVELET_REACH  # The residuals that a block touches, each way.
+_MARGINS = WAVELET_REACH - 1, WAVELET_REACH + 1  # The pixels that they need before and after it.
+AROUND = 5  # Those pixels lie in this many blocks, each way.
+_BLOCKS_AT_ONCE = 128  # Stays in the processor's cache.
 
 
 def _impacts(wavelet: NDArray[np.float64]) -> Floats:
@@ -32,8 +38,7 @@ def costs(coefficients: dct.Coefficients, table: dct.Table) -> Floats:
     """
 
     def on_tile(window: dct.Coefficients) -> Floats:
-        pixels = np.rint(dct.decompress(window, table)).clip(0, 255) - 128
-        padded = mirrored(pixels, WAVELET_REACH - 1, WAVELET_REACH + 1)
+        padded = mirrored(_pixels(window, table), *_MARGINS)
         transposed = np.zeros(window.shape[::-1], np.float32)
         for band, (down, across) in zip(BANDS, _IMPACTS, strict=True):
             suitability = 1 / (np.abs(correlate(padded, *band)) + _STABILISER)
@@ -41,6 +46,35 @@ def costs(coefficients: dct.Coefficients, table: dct.Table) -> Floats:
         return dct.times_table(_turned(transposed), table)
 
     return map_tiles(on_tile, [coefficients], radius=WAVELET_REACH + 1, tile=filters.TILE, dtype=np.float32)
+
+
+def costs_of_blocks(coefficients: dct.Coefficients, table: dct.Table, places: NDArray[np.intp]) -> Floats:
+    """(blocks, 8, 8): `costs` of only the blocks whose rows and columns are `places`, shaped (2, blocks).
+
+    Each takes several times as long as it would among all. The plane must have at least `AROUND` blocks each way.
+    """
+    side, found = 8 * AROUND, np.zeros((places.shape[1], 8, 8), np.float32)
+    surroundings = sliding_window_view(coefficients, (side, side))[::8, ::8]
+    corners = (places - AROUND // 2).clip(0, np.array(surroundings.shape[:2])[:, None] - 1)
+    for part in pieces(len(found), _BLOCKS_AT_ONCE):
+        pixels = _pixels(surroundings[*corners[:, part]].reshape(-1, side), table).reshape(-1, side, side)
+        rows, columns = places[:, part] - corners[:, part]
+        for (first, second), (down, across) in zip(_band_matrices(), _IMPACTS, strict=True):
+            residuals = first[rows] @ pixels @ second[columns].swapaxes(1, 2)
+            found[part] += down @ (1 / (np.abs(residuals) + _STABILISER)) @ across.T
+    return found * table.astype(np.float32)
+
+
+@functools.cache
+def _band_matrices() -> Floats:
+    """(bands, 2, 5, 23, 40): each filter as a matrix from pixels to residuals, for each place of the block."""
+    padded = np.pad(np.eye(8 * AROUND), (_MARGINS, (0, 0)), "symmetric")
+    filtered = np.einsum("rpt,bft->bfrp", sliding_window_view(padded, WAVELET_REACH + 1, axis=0), np.array(BANDS))
+    return np.stack([filtered[:, :, 8 * place :][:, :, :_TOUCHED] for place in range(AROUND)], 2, dtype=np.float32)
+
+
+def _pixels(coefficients: dct.Coefficients, table: dct.Table) -> Floats:
+    return np.rint(dct.decompress(coefficients, table)).clip(0, 255) - 128
 
 
 def _turned(plane: Floats) -> Floats:

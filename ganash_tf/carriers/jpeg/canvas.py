@@ -15,6 +15,7 @@ from ganash_tf.carriers.jpeg import blocks, likelihood
 from ganash_tf.carriers.jpeg.blocks import MODES
 from ganash_tf.carriers.jpeg.covers import Cover
 from ganash_tf.carriers.jpeg.medium import Coefficients, gray
+from ganash_tf.coding.polar import LONGEST
 from ganash_tf.coding.symbols import Symbols
 from pipelines.arrays import Floats
 from pipelines.costs import juniward, payload
@@ -25,7 +26,8 @@ from pipelines.io.jpeg import LARGEST_AC, Jpeg
 BALANCE = 0.55  # From 0.5 to 0.6 measures alike; 0.3 and 0.7 are easier to detect.
 
 _NONZERO_PER_BIT = 40  # A short message takes only as many blocks as hold this many non-zero coefficients.
-_BLOCKS_AT_ONCE = 1024  # Stays in the processor's cache.
+_MOST_COSTED_ALONE = 0.12  # Up to this share of the blocks, their own costs are quicker to find than all.
+_BLOCKS_AT_ONCE = 1024  # Fewer make threads wait for each other, and more fall out of the processor's cache.
 _MOST_TILT = 3.0
 _MOST_ENERGY = 30.0  # Products of two weights stay clear of subnormal numbers, which are slow.
 _LEAST_DISTANCE = 0.05  # Flat areas often lie exactly between two values, and must not be free to change.
@@ -36,19 +38,21 @@ _SURVEYED_BITS = 1000
 
 
 class CoefficientCanvas(Coefficients):
-    """With a `balance` of 0 the network is not used, and the weights are plain J-UNIWARD's."""
+    """For about `bits` of payload. With a `balance` of 0 the network is not used, and the weights are J-UNIWARD's."""
 
-    def __init__(self, cover: Cover, balance: float = BALANCE) -> None:
+    def __init__(self, cover: Cover, bits: int, balance: float = BALANCE) -> None:
         super().__init__(cover.image)
         self._image, self._balance, luma = cover.image, balance, cover.image.luma
         self._steps = luma.table.reshape(1, 64).astype(np.float32)
         self._cover_samples = [samples.copy() for samples in self.samples]
         self._blocks = blocks.from_plane(luma.coefficients, *self.shape)
         self._crosses = blocks.crosses(*self.shape)
-        self._costs = blocks.from_plane(juniward.costs(luma.coefficients, luma.table), *self.shape, MODES)
         self._errors = cover.rounding_errors()
         # Where texture is rare, a message must be spread over more blocks to find enough of it.
         self.spread = _NONZERO_PER_BIT * sum(self.sizes) // max(dct.nonzero_ac(luma.coefficients), 1)
+        used, self._all_costs = self.spread * bits + len(self.sizes) * LONGEST, None
+        if used > _MOST_COSTED_ALONE * sum(self.sizes) or min(self.shape) < juniward.AROUND:
+            self._all_costs = blocks.from_plane(juniward.costs(luma.coefficients, luma.table), *self.shape, MODES)
 
     def weights(self, stage: int, positions: Positions, bits: float) -> Floats:
         """(4, n): the weight of each symbol, such that all have about `bits` of entropy."""
@@ -81,6 +85,13 @@ class CoefficientCanvas(Coefficients):
         blocks.into_plane(plane, self._blocks, *self.shape)
         return self._image.with_luma(plane)
 
+    def _costs(self, numbers: NDArray[np.intp]) -> Floats:
+        """(blocks, 28)"""
+        if self._all_costs is not None:
+            return self._all_costs[numbers]
+        luma, places = self._image.luma, np.array(np.divmod(numbers, self.shape[1]))
+        return juniward.costs_of_blocks(luma.coefficients, luma.table, places).reshape(-1, 64)[:, MODES]
+
     def _step_weights(self, numbers: NDArray[np.intp], bits: float) -> Floats:
         """(2, blocks, 28): the weights of a step up and of a step down, where no change has the weight 1."""
         distances = np.ones((2, 1, 1), np.float32)
@@ -88,7 +99,7 @@ class CoefficientCanvas(Coefficients):
             # A step is as if the unrounded value went to its mirror image across the threshold, which is this far off.
             errors = self._errors[numbers]
             distances = np.maximum(1 - 2 * np.stack([errors, -errors]), _LEAST_DISTANCE)
-        costs = self._costs[numbers] * distances
+        costs = self._costs(numbers) * distances
         tilts = np.zeros_like(costs)
         costs *= _scale(costs, tilts, bits)
         if self._balance:

@@ -70,7 +70,7 @@ class JpegCarrier:
         if (room := amounts.room(cover.image)) < 0:
             raise TooLongError(f"As a JPEG, {name} is too small or too plain to hold a message. Use a larger photo.")
         packing, payload = frame.compress_to_fit(message, room, name)
-        canvas = CoefficientCanvas(cover, BALANCE * self._use_network)
+        canvas = CoefficientCanvas(cover, 8 * len(payload), BALANCE * self._use_network)
         codec.embed(canvas, packing, payload, password, salt)
         return canvas.to_jpeg()
 

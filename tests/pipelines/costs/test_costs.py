@@ -47,6 +47,15 @@ def test_tiles_leave_no_seams(small, name, monkeypatch):
     assert np.allclose(METHODS[name](small), whole, rtol=0.01)
 
 
+@pytest.mark.parametrize("size", [(40, 40), (96, 72)])
+def test_single_blocks_cost_what_they_do_among_all(small, size):
+    luma = jpeg.compress(small[: size[0], : size[1]], 85).luma
+    rows, columns = size[0] // 8, size[1] // 8
+    found = juniward.costs_of_blocks(luma.coefficients, luma.table, np.indices((rows, columns)).reshape(2, -1))
+    plane = found.reshape(rows, columns, 8, 8).swapaxes(1, 2).reshape(size)
+    assert plane == pytest.approx(juniward.costs(luma.coefficients, luma.table), rel=1e-3)
+
+
 @pytest.mark.parametrize("share", [1e-4, 0.05, 0.5])
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
 def test_the_solver_meets_bits_or_changes(share, unit):

@@ -155,6 +155,14 @@ def test_a_large_arithmetic_coded_jpeg_is_read_and_named(photo):
         ganash_tf.decode("copy.jpg")
 
 
+def test_costing_only_the_blocks_in_use_makes_the_same_changes(photo, monkeypatch):
+    cover, stegos = covers.Cover(jpeg.compress(photo[:203, :301], 85)), []
+    for share in (0, np.inf):
+        monkeypatch.setattr("ganash_tf.carriers.jpeg.canvas._MOST_COSTED_ALONE", share)
+        stegos.append(JpegCarrier().embed_in(cover, Message(b"hello"), None, salt=bytes(16)).luma.coefficients)
+    assert np.array_equal(*stegos)
+
+
 @pytest.mark.parametrize("name", ["cover.jpg", "cover.png"])
 @pytest.mark.parametrize("keep", [False, True])
 def test_metadata_is_kept_only_on_request_and_never_a_preview(small, name, keep):
