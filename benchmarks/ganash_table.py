@@ -96,7 +96,7 @@ class Learned:
         header, keys = opened
         slots = body_slots(header, self.model.depth, keys)
         logits = self.model.logits(stego[: header.rows, : header.columns])
-        slots.write(slots.read(logits, header.length), signs := np.zeros_like(logits))
+        slots.write(next(slots.readings(logits, header.length)), signs := np.zeros_like(logits))
         return np.count_nonzero(signs * logits < 0) / slots.count
 
 

@@ -94,8 +94,8 @@ def print_table(output: Path) -> None:
     found: dict[tuple[str, ...], dict[int, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for cell in sorted((output / "cells").iterdir()):
         if result := result_of(cell):
-            treatment, embedder, generator, pairs, _ = cell.name.split("_")
-            found[treatment, embedder, generator][int(pairs)].append(result)
+            treatment, embedder, generator, count, _ = cell.name.split("_")
+            found[treatment, embedder, generator][int(count)].append(result)
     rows = []
     for (treatment, embedder, generator), cells in found.items():
         published = PUBLISHED.get(embedder, {}).get(generator, ()) if treatment == TREATMENTS[0] else ()

@@ -22,7 +22,7 @@ def check(content: Bytes) -> int:
 
 
 def suspects(surplus: int, length: int, sizes: Sequence[int], unchecked: int = 0) -> Iterator[NDArray[np.uint8]]:
-    """What each change of one sample that alters the check by `surplus` does to a block's bytes.
+    """For each one-sample change that would alter the check by `surplus`: the XOR that undoes it in the block.
 
     The block's first `unchecked` bytes count as zeros in the check.
     """

@@ -10,7 +10,7 @@ Arrays are (blocks, bits), and all blocks are worked on at once. A shorter word 
 """
 
 import functools
-from typing import TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,8 @@ def effects(numbers: NDArray[np.uint32], length: int) -> NDArray[np.uint32]:
     """Given a number for each bit of a syndrome: for each bit of the word, the XOR of the numbers that it touches."""
     places, order = _layout(length)
     # Turning the indices round makes "has all the set bits of" into "has only set bits of".
-    return transform(_spread(numbers[None], order[: len(numbers)], length)[::-1].copy())[::-1, 0].take(places)
+    turned: NDArray[np.uint32] = _spread(numbers[None], order[: len(numbers)], length)[::-1].copy()
+    return transform(turned)[::-1, 0].take(places)
 
 
 def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
@@ -57,8 +58,8 @@ def likeliest(log_odds: Floats, syndromes: Bits) -> Bits:
     # With one such word taken away, what is left to find has a syndrome of zeros.
     offset = transform(_spread(syndromes, order[:count], length))
     signs = 2 * offset.take(places, axis=0).astype(np.float32) - 1
-    odds = np.zeros(offset.shape)
-    odds[places] = np.exp(log_odds.T.clip(-_SUREST, _SUREST) * signs, dtype=np.float64)
+    signs *= log_odds.clip(-_SUREST, _SUREST).T
+    odds = _spread(np.exp(signs, dtype=np.float64).T, places, length)
     kinds = np.full(len(offset), _UNUSED, np.uint8)
     kinds[order[:count]], kinds[order[count:]] = _FIXED, _FREE
     found = np.zeros(offset.shape, bool)
@@ -86,9 +87,20 @@ def _cancel(odds: _Odds, word: _Flags, kinds: bytes) -> None:
         both = a * b
         if _FREE in kinds[:half]:
             _cancel((a + b) / (both + 1), first, kinds[:half])
-            both = np.where(first, b / a, both)
+            both = _either(first, b / a, both)
         _cancel(np.fmin(both, _MOST_ODDS), second, kinds[half:])
         first ^= second
+
+
+def _either(flags: _Flags, chosen: _Odds, other: _Odds) -> _Odds:
+    """`np.where`, without its branches, which the processor cannot foresee. It overwrites `chosen`."""
+    if flags.size < 512:
+        return np.where(flags, chosen, other)
+    bits, other_bits = chosen.view(np.int64), other.view(np.int64)
+    bits ^= other_bits
+    bits *= flags
+    bits ^= other_bits
+    return chosen
 
 
 @functools.lru_cache(maxsize=1024)
@@ -124,11 +136,16 @@ def _root(rates: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.sqrt(rates * _ONE).astype(np.int64)
 
 
-def _spread(bits: _Planes, indices: NDArray[np.intp], length: int) -> _Planes:
+def _rows(array: NDArray[Any]) -> NDArray[np.void]:
+    """A view with each run along the last axis as one item, which NumPy moves several times faster."""
+    return array.view((np.void, array.shape[-1] * array.itemsize))[..., 0]
+
+
+def _spread(bits: NDArray[Any], indices: NDArray[np.intp], length: int) -> NDArray[Any]:
     """(N, blocks), with these bits at these indices and zeros elsewhere."""
     whole = np.zeros((1 << (length - 1).bit_length(), len(bits)), bits.dtype)
-    whole[indices] = bits.T
-    return cast(_Planes, whole)
+    _rows(whole).put(indices, _rows(np.ascontiguousarray(bits.T)))
+    return whole
 
 
 def transform(words: _Planes) -> _Planes:
@@ -139,5 +156,5 @@ def transform(words: _Planes) -> _Planes:
         for level in range(len(square).bit_length() - 1):
             halves = square.reshape(2**level, 2, -1)
             halves[:, 0] ^= halves[:, 1]
-        square = np.ascontiguousarray(square.swapaxes(0, 1))
+        square = np.ascontiguousarray(_rows(square).T)[..., None].view(words.dtype)
     return cast(_Planes, square.reshape(size, blocks))

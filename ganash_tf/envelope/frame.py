@@ -23,6 +23,7 @@ BODY_TAG_BYTES = 16
 _NONCE = bytes(12)  # A body key is used once: it comes from a fresh salt.
 _UNIFORM_PLACEMENT = _GROUP_SUM_CODING = 0
 _COMPRESSED_AT_ONCE = 2**20
+_LEAST_PROBED, _PROBE = 2**20, 2**12
 _INFLATED_AT_ONCE = 2**13  # DEFLATE grows about a thousandfold at most.
 
 HEADER_BYTES = parity.protected_size(_FIELDS.size + _HEADER_TAG_BYTES)
@@ -67,8 +68,13 @@ def payload_room(size: int) -> int:
 
 
 def compress(message: Message, room: int) -> tuple[int, bytes]:
-    """The packing, and the shorter of the content and its DEFLATE form. Gives up early if that passes `room`."""
+    """The packing, and the shorter of the content and its DEFLATE form.
+
+    It gives up early if that passes `room`, and does not try on a long, random content that fits as it is.
+    """
     content, kind = message.content, BUNDLED * message.bundled
+    if _LEAST_PROBED <= len(content) <= room and _looks_random(content):
+        return kind, content
     compressor, payload = zlib.compressobj(wbits=-15), bytearray()
     for start in range(0, len(content), _COMPRESSED_AT_ONCE):
         if len(payload) > room:
@@ -76,6 +82,12 @@ def compress(message: Message, room: int) -> tuple[int, bytes]:
         payload += compressor.compress(content[start : start + _COMPRESSED_AT_ONCE])
     payload += compressor.flush()
     return (kind | DEFLATED, bytes(payload)) if len(payload) < len(content) else (kind, content)
+
+
+def _looks_random(content: bytes) -> bool:
+    """Whether DEFLATE gains nothing on a sixteenth of it. On archives and media it is slow, and of no use."""
+    sample = b"".join(content[start : start + _PROBE] for start in range(0, len(content), 16 * _PROBE))
+    return len(zlib.compress(sample, 1)) >= len(sample)
 
 
 def compress_to_fit(message: Message, room: int, cover_name: str) -> tuple[int, bytes]:

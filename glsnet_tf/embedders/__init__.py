@@ -38,7 +38,7 @@ _SIMULATORS: dict[str, Callable[[Any, float, np.random.Generator], Any]] = {
 }  # fmt: skip
 _JPEG_NAMES = ("juniward", "uerd", "nsf5", "jsteg", "ganash-jpeg")
 _USAGE = (
-    "Use lsb, lsbm, ganash, ganash-jpeg or jsteg, with or without :PAYLOAD; "
+    "Use lsb, lsbm, ganash, ganash-jpeg or jsteg, with or without :BITS; "
     "suniward, hill, cmd, wow, mipod, juniward, uerd or nsf5, with it; or baluja."
 )
 
@@ -97,6 +97,8 @@ def _parse(spec: str) -> tuple[str, float | None]:
         payload = math.nan
     if payload is not None and not 0 < payload < math.inf:
         raise StegoError(f"The payload in {spec} must be a number above zero, such as 0.4. {_USAGE}")
+    if name in _SIMULATORS and not colon:
+        raise StegoError(f"{name} needs a payload in bits, such as {name}:0.4. {_USAGE}")
     if name not in ("lsb", "lsbm", "ganash", "ganash-jpeg", "jsteg", *(_SIMULATORS if colon else ["baluja"])):
         raise StegoError(f"{spec} is not an embedder. {_USAGE}")
     return name, payload

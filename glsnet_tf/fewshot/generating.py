@@ -143,7 +143,7 @@ class _Cropper(Cropper):
 
 
 def _trained(parent: Job, recipe: Recipe, cropper: Cropper, build: Callable[[int], Any]) -> tuple[Run, Any]:
-    """A run of its own inside the detector's, trained once and kept across resumes; and its network as a function."""
+    """The generator's run, and its network as a function. It lies inside the detector's run, and trains once."""
     from pipelines.train import checkpoints, loop
 
     stage = parent.finished_stage(GENERATOR)

@@ -49,14 +49,14 @@ class Viewer:
         return PIECE if self.recipe.mapped else TILE
 
     def pieces(self, image: Samples) -> list[Window]:
-        """Those that the tool can have changed."""
+        """The pieces of the image that the tool can have changed."""
         found = list(windows(image.values, self.piece_side, image.grid))
         if self.recipe.mapped and self.imitator and self.imitator.filling:
             return [window for window in found if self.imitator.reaches(image.cut(window))] or found[:1]
         return found
 
     def __call__(self, piece: Samples, forecast: Forecast | None = None) -> Pixels:
-        """`forecast` saves making the piece's own again."""
+        """The piece's view. Pass its `forecast` if that is known, to save working it out again."""
         if self.recipe.mapped and self.imitator:
             return views.view(piece, (forecast or Forecast(self.imitator, piece)).chances)
         if self.recipe.texture:

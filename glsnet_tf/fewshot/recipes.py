@@ -67,7 +67,7 @@ class Recipe:
 
     @property
     def planes(self) -> int:
-        """Of a view."""
+        """How many planes a view has."""
         return self.channels + 1 + bool(self.qualities)
 
     @property

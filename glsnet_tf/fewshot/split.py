@@ -45,7 +45,7 @@ class Case:
 
     @property
     def files(self) -> tuple[Path, Path]:
-        """Of a case that has a stego."""
+        """The cover's file and the stego's. The case must have a stego."""
         assert self.stego
         return self.cover, self.stego
 

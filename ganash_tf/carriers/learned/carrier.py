@@ -41,7 +41,7 @@ class LearnedCarrier:
         return any(codec.open_header(model, view, password) for model, view in self._readers(image))
 
     def holds_any_message(self, image: InputImage) -> bool:
-        """Under whatever password: the header is not encrypted."""
+        """Whether it holds a message under any password. That shows, as the header is not encrypted."""
         return any(codec.has_header(model, view) for model, view in self._readers(image))
 
     def _writer(self, cover: InputImage) -> tuple[DenseModel, Picture]:

@@ -133,7 +133,7 @@ def _most_body_bytes(model: DenseModel, trial: sizing.Trial, rows: int, columns:
 
 
 def _least_side(model: DenseModel) -> int:
-    """Of an area: the lead, and what the decoder sees beyond it."""
+    """The shortest side that an area can have: the lead's square, and the border that the decoder sees."""
     return layout.lead_side(model.depth) + model.recipe.decoder_radius
 
 
@@ -170,7 +170,7 @@ def _write(
 
 
 def _attempts(model: DenseModel, area: Pixels, trial: sizing.Trial, signs: Floats, wanted: float) -> Iterator[Floats]:
-    """Stegos, from the least changed on."""
+    """Stegos to try, the least changed first."""
     side = layout.lead_side(model.depth)
     lead_strength = sizing.Trial(model, area[:side, :side]).strength_for(2 * sizing.LEAST_INFORMATION)
     for extra in (0.0, 0.05, 1.0):

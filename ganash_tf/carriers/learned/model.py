@@ -76,7 +76,7 @@ def _tiles(network: Network, inputs: list[tuple[NDArray[Any], int]]) -> Iterator
 
 
 def _spans(length: int) -> list[slice]:
-    """Equal but for the last, since each new size makes LiteRT plan its memory again."""
+    """The tiles' spans on one axis. Only the last differs in size, as LiteRT plans its memory for each size."""
     size = -(-length // -(-length // _TILE))
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 

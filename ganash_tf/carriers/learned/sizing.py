@@ -72,7 +72,7 @@ class Trial:
         return self._model.logits(self._model.encode(self._sample, strength * self._signs))
 
     def _refined(self, measured: float) -> float:
-        """With what refinement adds: most where the encoder gets half way. The factor is fitted to training photos."""
+        """The information after refinement, which adds most where it is near ½. The factor is fitted to photos."""
         return measured + 0.45 * max(measured, 0) * (1 - measured) * self._model.can_refine
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from pipelines.arrays import Floats
 from pipelines.errors import StegoError, TooLongError
 from pipelines.io import images
 from pipelines.io.images import Picture, Pixels, luma_of
+from pipelines.parallel import map_on_all_cores
 
 _MOST_READINGS = 6  # Of sightings in one image.
 _LONGEST_JPEG_SIDE = 65500
@@ -32,7 +34,8 @@ _LARGEST_PROFILE = 255 * 65519  # That a JPEG's segments hold.
 _PROFILE_NOISE = 2.5  # In levels. A profile whose conversion moves the coefficients by more is applied at once.
 _MOTTLE = 2  # What smooth areas add to a plan's visible error, where the mark begins to show in them.
 
-# `encode` asks about its cover more than once, and a search is not free.
+# An image is asked about more than once: with its password and without, or before and after it is marked.
+_views: WeakKeyDictionary[InputImage, View] = WeakKeyDictionary()
 _marks_in: WeakKeyDictionary[InputImage, dict[bytes | None, bool]] = WeakKeyDictionary()
 
 
@@ -56,7 +59,7 @@ class RobustCarrier:
         self._key = functools.cache(Key)
 
     def capacity(self, cover: InputImage) -> int:
-        """For either output. They differ where a JPEG cannot keep the cover's transparency or colour tags."""
+        """The bytes that fit in both a PNG and a JPEG, which may lose the cover's transparency or colour tags."""
         differ = cover.stored.alpha is not None or cover.stored.colour_tags.keys() - {"icc_profile"}
         canvases = (_canvas(cover, as_jpeg)[0] for as_jpeg in ((False, True) if differ else (self._as_jpeg,)))
         return min(Planner(canvas, learned=self._learned).capacity() or 0 for canvas in canvases)
@@ -94,7 +97,7 @@ class RobustCarrier:
         if _is_tiny(stego):
             return None
         key, best = self._key(password), 0.0
-        for _, found in zip(range(_MOST_READINGS), search.anywhere(View.of(stego.stored), key), strict=False):
+        for _, found in zip(range(_MOST_READINGS), search.anywhere(_view_of(stego), key), strict=False):
             # Moving the edges costs a little accuracy, and is needed only if a resize or a crop has moved them.
             exact = found
             for with_window in (False, True, True):
@@ -114,7 +117,7 @@ class RobustCarrier:
             return False
         known = _marks_in.setdefault(image, {})
         if password not in known:
-            sightings = search.whole(View.of(image.stored), self._key(password))
+            sightings = search.whole(_view_of(image), self._key(password))
             known[password] = any(found.score >= search.CERTAIN for found in sightings)
         return known[password]
 
@@ -127,7 +130,7 @@ class RobustCarrier:
         return next(filter(None, (key.open(np.packbits(bits).tobytes()) for bits in guesses)), None)
 
     def _without_mark(self, canvas: Canvas, key: Key) -> Canvas:
-        """The canvas with any mark under this key wiped, lest it be read in place of the new one."""
+        """The canvas with any mark under this key wiped, so that it is not read in place of the new one."""
         for least_trust in (0.6, 0.2, 0.0):
             sightings = (search.refined(found, with_window=False) for found in search.whole(canvas.view, key))
             real = (found for found in sightings if found.score >= search.CERTAIN or self._read(found, key))
@@ -156,7 +159,7 @@ class RobustCarrier:
         return _RobustStego(images.from_bytes(content := file.getvalue(), picture.name), content)
 
     def _survived(self, stego: Picture, mark: Mark, key: Key, sealed: bytes) -> list[App]:
-        """The apps after which the reader finds the message. None, unless it finds it in the image itself."""
+        """The apps after which the message can be read. Empty if it cannot be read from the stego itself."""
         luma, message = luma_of(on_white(stego))[..., None], key.open(sealed)
         view, layout = View(luma[..., 0]), key.layout(mark.plan.grid)
 
@@ -168,7 +171,10 @@ class RobustCarrier:
         if not readable(view):
             return []
         every = (*apps.TYPICAL, *apps.HARSH, apps.THUMBNAIL)
-        return [app for app in every if readable(View(app.compress(app.resize(luma, view.luma[..., None]), {})))]
+        passed = map_on_all_cores(
+            lambda app: readable(View(app.compress(app.resize(luma, view.luma[..., None]), {}))), every
+        )
+        return list(itertools.compress(every, passed))
 
 
 def _canvas(cover: InputImage, as_jpeg: bool) -> tuple[Canvas, list[str]]:
@@ -184,6 +190,12 @@ def _canvas(cover: InputImage, as_jpeg: bool) -> tuple[Canvas, list[str]]:
         notes.append(f"{cover.name}: converted to sRGB, as chat apps may do that and the mark must survive it.")
         canvas = Canvas(replace(picture, pixels=images.flattened(replace(picture, alpha=None)), colour_tags={}))
     return canvas, notes
+
+
+def _view_of(image: InputImage) -> View:
+    if image not in _views:
+        _views[image] = View.of(image.stored)
+    return _views[image]
 
 
 def _is_tiny(image: InputImage) -> bool:

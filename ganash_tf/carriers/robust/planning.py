@@ -16,6 +16,7 @@ from ganash_tf.carriers.robust.marking import Canvas
 from ganash_tf.carriers.robust.search import Sighting
 from ganash_tf.coding import correction
 from pipelines.arrays import Floats
+from pipelines.parallel import map_on_all_cores
 
 _SHORT_BYTES = 160  # Sealed messages up to this size are made to survive thumbnails.
 _SPARE_SHARES = np.array([0.3, 1, 1.2, 0.3])  # Of a demand's spare bits, in each trial.
@@ -56,12 +57,12 @@ class Planner:
         return max((size - OVERHEAD for size in SIZES if 1.15 * needed_bits(size) <= bits), default=None)
 
     def demands(self, size: int) -> list[Demand]:
-        """What to try for with a sealed message of this size, the most first."""
+        """What a sealed message of this size should survive: the hardest demand first, then easier ones."""
         short = apps.SHORT_ON_WHITE if np.median(self._canvas.view.levels) > _NEARLY_WHITE else apps.SHORT
         return [short] * (size <= _SHORT_BYTES) + [apps.MEDIUM, apps.LONG]
 
     def faintest(self, key: Key, sealed: bytes, demand: Demand, boost: float = 1.0) -> Mark | None:
-        """The least visible mark with the bits that are needed and spare, times `boost`, or the one nearest to that."""
+        """The least visible mark that carries the needed and spare bits, times `boost`. Failing that, the nearest."""
         usable = [grid for grid in self._grids if _most_bits(grid) > 8 * len(sealed)]
         usable = usable[:3] if apps.THUMBNAIL in demand.checks else usable[-3:]
         if not (plans := self._plans(usable, demand, _LEAST_PSNR)):
@@ -117,7 +118,7 @@ class Planner:
             findable = needed_bits(len(sealed)) * (search.score(found) / _LEAST_SCORE) ** 2
             return min(correction.information((log_odds * signs).flat[layout.body]), findable)
 
-        bits = np.array([bits_after(app) for app in demand.trials])
+        bits = np.array(map_on_all_cores(bits_after, demand.trials))
         if canvas.cover.colour_tags:
             bits[-1] = min(bits[-1], bits_after(apps.TO_SRGB))
         return change, bits

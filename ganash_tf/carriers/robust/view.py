@@ -75,7 +75,7 @@ class View:
 
     @cached_property
     def hiding(self) -> Floats:
-        """The least activity near each place, which decides how strong a mark it hides."""
+        """A map of the least activity near each place. The higher it is, the stronger a mark can hide there."""
         return np.asarray(cv2.erode(self.activity, np.ones((5, 5), np.uint8)), np.float32)
 
     def transposed(self) -> "View":

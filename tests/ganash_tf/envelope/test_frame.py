@@ -115,6 +115,14 @@ def test_the_packing_says_whether_files_are_bundled(content, bundled):
     assert frame.decompress(*frame.compress(message, 1000)) == message
 
 
+def test_a_long_message_is_compressed_if_it_must_be_or_if_a_sample_shrinks():
+    noise = random_bytes(2**20)
+    assert frame.compress(frame.Message(noise), 2**21) == (frame.STORED, noise)
+    assert frame.compress(frame.Message(noise + bytes(2**17)), 2**21)[0] == frame.DEFLATED
+    unsampled = noise[:5000] + bytes(50_000) + noise[55_000:]
+    assert len(frame.compress(frame.Message(unsampled), 2**20 - 1)[1]) < 2**20
+
+
 def test_decompression_stops_at_the_limit(monkeypatch):
     monkeypatch.setattr(frame, "MAX_MESSAGE_BYTES", 1000)
     assert frame.decompress(frame.DEFLATED, zlib.compress(bytes(1000), wbits=-15)).content == bytes(1000)
