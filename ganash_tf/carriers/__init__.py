@@ -83,13 +83,15 @@ def choose(
     if keep_metadata and suffix == ".png":
         raise StegoError("Only a JPEG keeps metadata. Use -o stego.jpg, or leave out --keep-metadata.")
     run = run_of(model)
-    name = "robust" if robust else "jpeg" if suffix != ".png" else "paper" if model and _is_dense(run) else "png"
+    name = "robust" if robust else "jpeg" if suffix != ".png" else "paper" if is_dense(model) else "png"
     return Choice(name, CARRIERS[name](Options(run, suffix, keep_metadata)))
 
 
-def _is_dense(run: StrPath | None) -> bool:
+def is_dense(model: StrPath | None) -> bool:
     """Whether the model is one that changes every pixel of an area, as the shipped "paper" does."""
-    return run is None or not Run.open_model(run, "ganash").recipe(Recipe).sparse
+    if not model:
+        return False
+    return (run := run_of(model)) is None or not Run.open_model(run, "ganash").recipe(Recipe).sparse
 
 
 def run_of(model: StrPath | None) -> StrPath | None:

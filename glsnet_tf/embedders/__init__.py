@@ -3,6 +3,7 @@
 A payload is in random bits per pixel, over all channels together, or for JPEGs per non-zero AC coefficient of luma.
 """
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -11,9 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import ImageOps
 
+from ganash_tf import carriers
 from ganash_tf.baluja import codec as pictures
 from ganash_tf.baluja.model import MODELS as BALUJA_MODELS
 from ganash_tf.carriers.jpeg.covers import Cover
+from ganash_tf.carriers.learned.model import DENSE_MODELS
 from ganash_tf.gan.model import MODELS as GANASH_MODELS
 from glsnet_tf.embedders import clustered, jsteg, lsb, own
 from glsnet_tf.embedders.simulators import hill, juniward, mipod, nsf5, suniward, uerd, wow
@@ -46,7 +49,7 @@ _USAGE = (
 def make_embedder(spec: str, *, secrets: Sequence[ImageSource] = (), model: StrPath | None = None) -> Embedder:
     """`spec` is a name and a payload, such as `suniward:0.4`; without a payload the cover is filled.
 
-    Baluja-Net hides one of the `secrets` in each cover. `model` is a run for it or for GANash.
+    Baluja-Net hides one of the `secrets` in each cover. `model` is a run for it or for GANash, or "paper".
     """
     name, payload = _parse(spec)
     if model is not None and name not in ("ganash", "baluja"):
@@ -120,9 +123,13 @@ def _lsb(payload: float | None, *, matching: bool) -> Embedder:
     return embed
 
 
-def _ganash(payload: float | None, run: StrPath | None) -> Embedder:
-    models = GANASH_MODELS.select(run)
-    return lambda cover, random: own.in_pixels(models, cover, _size(payload, math.prod(cover.shape[:2])), random)
+def _ganash(payload: float | None, model: StrPath | None) -> Embedder:
+    embed: Callable[[Pixels, int | None, np.random.Generator], Pixels] = (
+        functools.partial(own.by_dense_model, DENSE_MODELS.select(carriers.run_of(model)))
+        if carriers.is_dense(model)
+        else functools.partial(own.in_pixels, GANASH_MODELS.select(model))
+    )
+    return lambda cover, random: embed(cover, _size(payload, math.prod(cover.shape[:2])), random)
 
 
 def _ganash_jpeg(payload: float | None) -> Embedder:

@@ -9,6 +9,9 @@ from ganash_tf import channels
 from ganash_tf.carriers.jpeg import amounts
 from ganash_tf.carriers.jpeg.carrier import JpegCarrier
 from ganash_tf.carriers.jpeg.covers import Cover
+from ganash_tf.carriers.learned import codec as learned
+from ganash_tf.carriers.learned.carrier import writer_for
+from ganash_tf.carriers.learned.model import DenseModel
 from ganash_tf.carriers.pixels import codec
 from ganash_tf.envelope import keys
 from ganash_tf.envelope.frame import Message
@@ -27,6 +30,16 @@ def in_pixels(
     model, narrowed = channels.writer_for(models, picture)
     message = _message(size, codec.capacity(model, narrowed), random)
     stego = codec.embed(model, narrowed, message, None, random.bytes(keys.SALT_BYTES), balanced=use_network)
+    return channels.like(picture, stego).pixels.reshape(cover.shape)
+
+
+def by_dense_model(
+    models: Selection[DenseModel], cover: Pixels, size: int | None, random: np.random.Generator
+) -> Pixels:
+    picture = images.load(cover)
+    model, narrowed = writer_for(models, picture)
+    message = _message(size, learned.capacity(model, narrowed), random)
+    stego = learned.embed(model, narrowed, message, None, random.bytes(keys.SALT_BYTES))
     return channels.like(picture, stego).pixels.reshape(cover.shape)
 
 

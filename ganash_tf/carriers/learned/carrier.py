@@ -25,13 +25,13 @@ class LearnedCarrier:
         return DENSE_MODELS.select(self._run)
 
     def capacity(self, cover: InputImage) -> int:
-        return codec.capacity(*self._writer(cover))
+        return codec.capacity(*writer_for(self._models, cover.upright))
 
     def discreet_capacity(self, cover: InputImage) -> int:
         return 0
 
     def embed(self, cover: InputImage, message: Message, password: bytes | None) -> Stego:
-        stego = codec.embed(*self._writer(cover), message, password)
+        stego = codec.embed(*writer_for(self._models, cover.upright), message, password)
         return PngStego(channels.like(cover.upright, stego))
 
     def extract(self, stego: InputImage, password: bytes | None) -> Message | None:
@@ -44,14 +44,16 @@ class LearnedCarrier:
         """Whether it holds a message under any password. That shows, as the header is not encrypted."""
         return any(codec.has_header(model, view) for model, view in self._readers(image))
 
-    def _writer(self, cover: InputImage) -> tuple[DenseModel, Picture]:
-        if self._models.models[0].channels == 3 and images.without_idle_colour(cover.upright.pixels).shape[2] == 1:
-            raise StegoError(
-                f"{cover.name} is grey, and this model would tint it. Use a colour cover, or leave out --model."
-            )
-        return channels.writer_for(self._models, cover.upright)
-
     def _readers(self, image: InputImage) -> Iterator[tuple[DenseModel, Picture]]:
         if not image.lossy and not self._models.models[0].recipe.sparse:
             for picture in image.views():
                 yield from self._models.readers(picture)
+
+
+def writer_for(models: Selection[DenseModel], cover: Picture) -> tuple[DenseModel, Picture]:
+    """The model that writes, and the cover as that model sees it."""
+    if models.models[0].channels == 3 and images.without_idle_colour(cover.pixels).shape[2] == 1:
+        raise StegoError(
+            f"{cover.name} is grey, and this model would tint it. Use a colour cover, or leave out --model."
+        )
+    return channels.writer_for(models, cover)

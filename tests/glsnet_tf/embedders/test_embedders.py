@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from conftest import hard_covers, random_bytes
@@ -207,3 +209,10 @@ def test_clustered_changes_go_the_way_of_their_neighbours(small):
     assert agreement("cmd:0.4") > 0.5 > 0.2 > abs(agreement("hill:0.4"))
     with pytest.raises(StegoError, match="at most"):
         make_embedder("cmd:1.6")(cover, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("model", ["paper", Path(__file__).parents[2] / "vectors" / "runs" / "dense"])
+def test_ganash_takes_a_model_that_changes_every_pixel(small, model):
+    first, again = (make_embedder("ganash:0.25", model=model)(small, np.random.default_rng(0)) for _ in range(2))
+    assert np.array_equal(first, again)
+    assert len(ganash_tf.decode(first, model=model)) == small[..., 0].size // 32

@@ -201,6 +201,16 @@ def test_baluja_paper_preset_learns_and_exports(tiny_baluja, photos, small):
     assert model.reveal(model.hide(small[:-1, :, :1], small[1:, :, 1:2])).shape == (95, 128, 1)
 
 
+def test_baluja_plain_preset_learns_a_change_that_depends_on_the_secret(tiny_baluja, photos, small):
+    ganash_tf.train_baluja(photos, "run", preset="plain", grey=True, options=TrainingOptions(steps=200, seed=0))
+    psnrs = [row["secret_psnr"] for row in log_of("run")]
+    assert np.mean(psnrs[-3:]) > psnrs[0] + 3
+    model = ganash_tf.baluja.model.MODELS.select("run").models[0]
+    cover, secret = small[:-1, :, :1], small[1:, :, 1:2]
+    busy, flat = (np.abs(model.hide(cover, one).astype(int) - cover).mean() for one in (secret, 0 * secret + 128))
+    assert busy > flat
+
+
 def test_baluja_paper_preset_has_the_originals_size():
     from ganash_tf.baluja.networks import build_networks
 
