@@ -195,7 +195,7 @@ def compare(**arguments: Any) -> None:
 @option("--count", type=IntRange(1), metavar="N", help="Use this many covers, drawn at random.")
 @option("--split", type=IntRange(1), metavar="N", help="Put this many pairs in train/ and the rest in test/.")
 @seed_option
-@model_option
+@option("--model", type=NAME, metavar="paper|RUN", help="Your own run for ganash or baluja, or paper for ganash.")
 @force_option
 @json_option
 def make_pairs(**arguments: Any) -> None:
