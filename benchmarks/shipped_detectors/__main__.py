@@ -40,9 +40,11 @@ def _cached(file: Path, made: Iterable[Sample]) -> list[tuple[Label, Description
 def trained(name: str, classes: Sequence[str], rows: Sequence[tuple[Label, Description]]) -> Classifier:
     features, labels, random = [], [], np.random.default_rng(0)
     for label, description in rows:
-        tiles = random.permutation(description.features[description.weights > 0])[:_TILES_OF_A_WHOLE]
-        features.append(tiles)
-        labels += [0 if label.hiding == CLEAN else 1 + classes.index(HIDINGS[name][label.hiding][0])] * len(tiles)
+        kind, share = HIDINGS[name].get(label.hiding, (CLEAN, 1))
+        if share:
+            tiles = random.permutation(description.features[description.weights > 0])[:_TILES_OF_A_WHOLE]
+            features.append(tiles)
+            labels += [[CLEAN, *classes].index(kind)] * len(tiles)
     return fit(np.concatenate(features), np.array(labels), 1 + len(classes), EXPERTS[name])
 
 

@@ -33,9 +33,9 @@ class Expert:
 # JPEG: the pulls, ratios and modes; the counts and modes; and the breaks between blocks. Each has the table too.
 EXPERTS = {
     "colour": [Expert(np.r_[:45, -1], 20, 0.01, 0.003), Expert(np.r_[:217, -1], 16, 0.03), Expert(np.r_[:783], 9, 0.1)],
-    "grey": [Expert(np.r_[:84, -1], 16, 0.03), Expert(np.r_[:572], 9, 0.1)],
+    "grey": [Expert(np.r_[:84, -1], 16, 0.012), Expert(np.r_[:572], 9, 0.04)],
     "jpeg": [
-        Expert(columns, 8, 0.15, 0.05, 0.02)
+        Expert(columns, 8, 0.06, 0.05, 0.02)
         for columns in (np.r_[1320:1946], np.r_[:680, 1320:1329, 1793:1946], np.r_[680:1329])
     ],
 }

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from benchmarks.shipped_detectors.samples import CLEAN, HIDINGS, REAL, Label
+from benchmarks.shipped_detectors.samples import CLEAN, HIDINGS, REAL, TRAINED_ONLY, Label
 from benchmarks.tools import table
 from glsnet_tf.analysis.learned.classifier import Reading
 from glsnet_tf.analysis.learned.thresholds import SIZES, Thresholds, size_of
@@ -54,11 +54,15 @@ def print_tables(name: str, folds: Sequence[Sequence[Scored]]) -> None:
     real = {key[1]: groups[key] for key in sorted(groups) if not key[0]}
     made = {key[1]: groups[key] for key in sorted(groups) if key[0]}
     everything = {**real, "**All real**": [row for rows in real.values() for row in rows], **made}
-    hidings = [f"`{hiding}`" for hiding in HIDINGS[name]]
+    hidings = [f"`{hiding}`" for hiding in _measured(name)]
     header = ["Source", "Clean, whole", "Clean, crops", "Clean, one tile", "Cannot tell", "Stego crops", *hidings]
     table(header, ([source, *_cells(name, rows)] for source, rows in everything.items()))
     referred = [row for rows in real.values() for row in _with_reference(rows)]
     table(header, [[f"All real, with {_REFERENCES} references", *_cells(name, referred)]])
+
+
+def _measured(name: str) -> list[str]:
+    return [hiding for hiding in HIDINGS[name] if hiding != TRAINED_ONLY]
 
 
 def _with_reference(rows: Sequence[Judged]) -> list[Judged]:
@@ -82,6 +86,6 @@ def _cells(name: str, rows: Sequence[Judged]) -> list[str]:
         return f"{np.mean(found):.0%}" if found else ""
 
     clean = [outcomes(CLEAN, size) for size in ("whole", "crop", "tile")]
-    stegos = [outcomes(hiding, "crop") for hiding in HIDINGS[name]]
+    stegos = [outcomes(hiding, "crop") for hiding in _measured(name)]
     counts = [f"{sum(found)}/{len(found)}" if found else "" for found in clean]
     return [*counts, percent(outcomes(CLEAN, "crop", cannot_tell)), str(max(map(len, stegos))), *map(percent, stegos)]

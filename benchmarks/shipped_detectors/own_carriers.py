@@ -52,7 +52,7 @@ def stegos(cover: Path, password: str | None, is_full: bool, folder: Path) -> It
 
 def rows(source: str, covers: Sequence[Path]) -> Iterator[list[str]]:
     """Without a password, only a finding that names this tool counts."""
-    made, flagged = Counter[Any](), Counter[Any]()
+    made, flagged, untrained = Counter[Any](), Counter[Any](), Counter[Any]()
     with tempfile.TemporaryDirectory() as folder:
         for cover in covers:
             for case in _CASES:
@@ -60,8 +60,10 @@ def rows(source: str, covers: Sequence[Path]) -> Iterator[list[str]]:
                     (verdict,) = glsnet_tf.detect(stego)
                     made[name, case] += 1
                     flagged[name, case] += any(case[0] or one.test.startswith("stego-") for one in verdict.findings)
+                    untrained[name, case] += any(one.kind != "learned" for one in verdict.findings)
     for name in dict.fromkeys(name for name, _ in made):
-        yield [source, name, *(f"{flagged[name, case]}/{made[name, case]}" for case in _CASES)]
+        cells = [*((flagged, case) for case in _CASES), (untrained, _CASES[-1])]
+        yield [source, name, *(f"{counts[name, case]}/{made[name, case]}" for counts, case in cells)]
 
 
 @click.command(help=__doc__)
@@ -72,6 +74,7 @@ def main(folders: tuple[Path, ...], count: int) -> None:
         return files[:: max(len(files) // count, 1)][:count]
 
     header = ["Covers", "Carrier", "Short", "Full", "Short, with a password", "Full, with a password"]
+    header.append("The last, without the trained detectors")
     table(header, (row for folder in folders for row in rows(folder.name, spread(image_files(folder)))))
 
 

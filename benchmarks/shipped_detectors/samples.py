@@ -41,14 +41,15 @@ _IN_PIXELS = {
 }  # fmt: skip
 HIDINGS = {
     "colour": {**_IN_PIXELS, "steganogan": ("steganogan", 0.17), "paper": ("steganogan", 0.05)},
-    "grey": _IN_PIXELS,
+    "grey": {**_IN_PIXELS, "ganash:0.8": ("sparse", 0)},  # In grey it cannot be learned, and is only measured.
     "jpeg": {
         "steghide:0.5": ("steghide", 0.7), "outguess:0.5": ("outguess", 0.25), "nsf5:0.4": ("shrinking", 0.8),
         "jsteg:0.2": ("outguess", 0.1), "uerd:0.4": ("adaptive", 0.15), "juniward:0.4": ("adaptive", 0.15),
-        "ganash-jpeg": ("adaptive", 1),
+        "ganash-jpeg": ("encode", 1),
     },
 }  # fmt: skip
 _ENCODERS = "ganash", "ganash:0.8", "ganash-jpeg", "paper"  # Today's. They change, so their samples are kept apart.
+TRAINED_ONLY = "paper"  # It is slow, and its public header gives it away anyhow.
 
 _TRAINING_COVERS = 400, 900  # The fewest and the most for a source, which otherwise has five for each photo.
 _MOST_PHOTOS, _MOST_WHOLE = 900, 100
@@ -125,8 +126,7 @@ def _variants(
     shown = {CLEAN: cover.compressed or cover.pixels}
     for hiding in hidings:
         share = HIDINGS[subject.name][hiding][1]
-        # `paper` is slow, and is measured on whole images instead.
-        if random.random() < share if label.size == "tile" else hiding != "paper":
+        if random.random() < share if label.size == "tile" else hiding != TRAINED_ONLY:
             with contextlib.suppress(StegoError):  # A blank cover has no room.
                 shown[hiding] = _stego(cover, hiding, secret, random, varied=label.size == "tile")
     for hiding, image in shown.items():

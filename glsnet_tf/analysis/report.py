@@ -108,7 +108,7 @@ def _row(entry: Entry) -> str:
 
 
 def _picture(entry: Entry) -> Picture | None:
-    """Read again, so that no pixels are kept for long. A pipe cannot be."""
+    """The image, read again so that no pixels are kept for long. A pipe cannot be read twice."""
     try:
         can_read = isinstance(entry.source, np.ndarray) or os.path.isfile(entry.source)
         return images.load(entry.source, upright=False) if can_read else None

@@ -127,7 +127,7 @@ def _sieve(limit: int) -> NDArray[np.intp]:
 
 @functools.cache
 def _all_orders(channels: str) -> tuple[tuple[BitOrder, ...], NDArray[np.intp]]:
-    """Also where each choice of channels and planes has its first bits, among all the bits of a scan's pixels."""
+    """Every order and, for each choice of channels and planes, the places of its first bits in a scan's bits."""
     choices = list(itertools.product((order for order in _CHANNEL_ORDERS if {*order} <= {*channels}), _PLANE_ORDERS))
     positions, pixel_starts = [], 8 * len(channels) * np.arange(8 * HEAD_BYTES)
     for names, planes in choices:

@@ -42,7 +42,7 @@ class Reading:
 
     @property
     def paired(self) -> Floats:
-        """(rows, columns): each tile's score as far as a neighbour bears it out."""
+        """(rows, columns): the lower of each tile's score and its best neighbour's."""
         padded = np.pad(np.where(self.weights == 1, self.tiles, -np.inf), 1, constant_values=-np.inf)
         neighbours = np.max([padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]], axis=0)
         return np.minimum(padded[1:-1, 1:-1], neighbours).clip(-_SUREST)

@@ -20,11 +20,12 @@ _SEEN = {
     "dense": "changes of about one level in most pixels, as a full `stego encode` or LSB matching leaves",
     "sparse": "changes of one level in some pixels, as LSB matching or an adaptive method leaves",
     "deep": "noise of a few levels in every pixel, as `stego hide` or overwritten low bit planes leave",
-    "steganogan": "a fine coloured pattern, as SteganoGAN leaves",
+    "steganogan": "a fine coloured pattern, as SteganoGAN or `stego encode --model paper` leaves",
     "steghide": "changed JPEG coefficients, as steghide leaves",
     "outguess": "flipped lowest bits of JPEG coefficients, as OutGuess or JSteg leaves",
     "shrinking": "JPEG coefficients moved towards zero, as F5 or nsF5 leaves",
     "adaptive": "changed JPEG coefficients, as J-UNIWARD or UERD leaves",
+    "encode": "changed JPEG coefficients, as a full `stego encode` leaves",
 }
 _UNFAMILIAR = (
     "The trained detectors cannot tell: the image is unlike those that they were validated on. "

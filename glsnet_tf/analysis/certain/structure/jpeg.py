@@ -138,7 +138,7 @@ def _read_scan_end(walk: Walk, parts: list[Segment], index: int) -> list[Segment
 
 
 def _read_last_scan(walk: Walk, scan: Segment) -> None:
-    """Where its blocks end is not known, so it is searched for files, and for plain text at its end."""
+    """Search the last scan for files, and for text at its end, as we do not know where its blocks stop."""
     walk.coded = range(walk.coded.start, scan.start)
     tail = scan.coded[len(scan.coded.rstrip(string.printable.encode())) :]
     if len(tail) >= _SHORTEST_TAIL and len(set(tail)) >= _SHORTEST_TAIL // 2 and b" " in tail:

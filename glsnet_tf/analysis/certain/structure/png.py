@@ -106,7 +106,7 @@ def _chunks(content: bytes) -> Iterator[_Chunk]:
 
 
 def _read_text(walk: Walk, chunk: _Chunk, room: int) -> int:
-    """Returns how much of the `room` for unpacking it took."""
+    """Check a text chunk. It may unpack to `room` bytes; returns how many of those it used."""
     key, _, text = walk.content[chunk.start : chunk.end].partition(b"\0")
     is_packed = chunk.kind == b"zTXt" or (chunk.kind == b"iTXt" and text.startswith(b"\1"))
     if chunk.kind != b"tEXt":  # Flags come first and, in iTXt, a language and a translated key.

@@ -34,7 +34,7 @@ def strongest(terms: Planes, least_squares: Planes) -> tuple[Part, float]:
 
 
 def widened(part: Part, terms: Planes, weights: Planes) -> Part:
-    """The part without each limit that the rate outside it does not bear out."""
+    """The part, extended past each of its edges where the rate outside does not show that the hiding ends."""
     spread = np.broadcast_to(weights, terms.shape)
     for limit in range(3):
         if part[limit] == ALL:

@@ -59,7 +59,7 @@ def test_a_changed_part_is_found_and_placed(rocket):
     stego[:224, :260] = embedded("ganash", rocket[:224, :260])
     outcome = judged(stego)
     left, top, right, bottom = outcome.findings[0].region
-    assert (left, top, abs(right - 260) < 64, 100 < bottom < 224 + 64) == (0, 0, True, True)
+    assert (left, top, abs(right - 260) < 64, abs(bottom - 224) < 64) == (0, 0, True, True)
     assert outcome.heat[0, 0] > 0.5 > outcome.heat[-1, -1]
 
 
