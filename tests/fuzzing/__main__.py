@@ -15,7 +15,10 @@ from pathlib import Path
 import atheris
 import click
 
+from pipelines import compiling
 from pipelines.errors import StegoError
+
+from . import loops
 
 # Each target's module, and the longest input.
 TARGETS = {
@@ -74,6 +77,7 @@ def main(name, folder, seconds):
     warnings.simplefilter("ignore")
     with atheris.instrument_imports(include=["ganash_tf", "glsnet_tf", "pipelines", "reedsolo"]):
         module = importlib.import_module(f".{TARGETS[name][0]}", __package__)
+    compiling.run = loops.compiled
     target, corpus = getattr(module, name), folder / name
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(module.SEEDS[name]()):

@@ -1,9 +1,7 @@
 """Image files: the JPEG codec, and `detect`'s walks through each format together with the reader of its pixels."""
 
 import contextlib
-import functools
 import io
-import runpy
 import struct
 import tempfile
 import zipfile
@@ -22,9 +20,10 @@ from pipelines.io import images
 from pipelines.io import jpeg as codec
 from pipelines.io.formats import reading
 
+from . import loops
+
 _MOST_PIXELS = 2**18  # A few bytes can ask for the product's own limit, which would take most of the time.
 _TEXT = b"Meet me by the old mill at nine"
-_run = compiling.run
 
 
 @contextlib.contextmanager
@@ -33,37 +32,16 @@ def _small_images():
         yield
 
 
-@functools.cache
-def _without_tracing(loop):
-    """Numba cannot compile a function that atheris has altered."""
-    return runpy.run_path(loop.__code__.co_filename)[loop.__name__]
-
-
-def _compiled(loop, *arguments, seconds):
-    return _run(_without_tracing(loop), *arguments, seconds=1)
-
-
-def _both_ways(loop, *arguments, seconds):
-    """As plain Python, which shows the fuzzer its branches, and as the machine code, which checks every index."""
-    copies = [one.copy() if isinstance(one, np.ndarray) else one for one in arguments]
-    result = _compiled(loop, *arguments, seconds=seconds)
-    if seconds < 0.005:
-        assert result == loop(*(one.data if isinstance(one, np.ndarray) else one for one in copies))
-        assert all(map(np.array_equal, copies, arguments))
-    return result
-
-
 def coefficients(data):
     """What is read can be written, and reads back the same."""
     with _small_images():
-        with mock.patch.object(compiling, "run", _both_ways):
+        with mock.patch.object(compiling, "run", loops.both_ways):
             image = codec.read(data)
-        with mock.patch.object(compiling, "run", _compiled):
-            content = codec.to_bytes(image)
-            try:
-                again = codec.read(content)
-            except StegoError as error:
-                raise AssertionError("Our own file was refused.") from error
+        content = codec.to_bytes(image)
+        try:
+            again = codec.read(content)
+        except StegoError as error:
+            raise AssertionError("Our own file was refused.") from error
     for first, second in zip(image.components, again.components, strict=True):
         assert np.array_equal(first.coefficients, second.coefficients)
 
@@ -72,7 +50,7 @@ def _walk_and_read(data):
     with tempfile.NamedTemporaryFile(buffering=0) as file:
         file.write(data)
         suspect = Suspect(file.name)
-    with _small_images(), mock.patch.object(compiling, "run", _compiled):
+    with _small_images():
         structure.check(suspect)
         images.flattened(suspect.picture)
 
