@@ -27,6 +27,12 @@ TARGETS = {
     **dict.fromkeys(("coefficients", "png", "jpeg", "tiff", "containers"), ("files", 8192)),
 }
 MOST_SECONDS, MOST_BYTES = 5, 2**30  # Of CPU time for one input, and of memory.
+# Atheris 3.0 never frees the result of comparing arrays, which these do all the time. They run, but are not traced.
+_ARITHMETIC = [
+    *(f"ganash_tf.coding.{name}" for name in ("correction", "layers", "mending", "polar")),
+    "ganash_tf.carriers.robust.trust",
+    "pipelines.data.keyed_order",
+]
 
 
 class TooSlowError(BaseException):
@@ -75,9 +81,10 @@ class Campaign:
 def main(name, folder, seconds):
     logging.disable()
     warnings.simplefilter("ignore")
-    with atheris.instrument_imports(include=["ganash_tf", "glsnet_tf", "pipelines", "reedsolo"]):
+    with atheris.instrument_imports(include=["ganash_tf", "glsnet_tf", "pipelines", "reedsolo"], exclude=_ARITHMETIC):
         module = importlib.import_module(f".{TARGETS[name][0]}", __package__)
     compiling.run = loops.compiled
+    os.fsync = lambda _: None  # Restoring a bundle would mostly wait for the disk.
     target, corpus = getattr(module, name), folder / name
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(module.SEEDS[name]()):

@@ -35,3 +35,8 @@ def test_a_bigtiff_with_an_impossible_number_of_tags_is_damaged():
 def test_an_orientation_whose_value_lies_past_the_end_is_passed_over():
     exif = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x38\x4c\x1e\0\0\0\0\0\0"
     assert images.from_bytes(files.saved("WEBP", exif=exif), "photo.webp").orientation == 1
+
+
+def test_a_box_of_an_impossible_size_is_damage():
+    with pytest.raises(StegoError, match="damaged"):
+        files.containers(b"\0\0\0\1ftyp\xff\xff\xff\xffavif\0")

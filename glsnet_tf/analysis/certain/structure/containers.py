@@ -101,7 +101,7 @@ def read_heif(walk: Walk) -> None:
             walk.report("stray-data", "A box of free space holds", start, stop)
         last, position = position, stop
     # A size of zero means the rest of the file, and so does not show where the image ends.
-    if position and any(walk.content[last : last + 4]) and not _HEIF_BOXES.match(walk.content, position + 4):
+    if any(walk.content[last : last + 4]) and not _HEIF_BOXES.match(walk.content[position + 4 : position + 8]):
         walk.end = position
 
 
