@@ -10,6 +10,7 @@ from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.encoding import Encoding
 from ganash_tf.envelope.frame import Message
 from ganash_tf.envelope.keys import password_bytes
+from pipelines import blas
 from pipelines.errors import NoMessageError, StegoError, check_paths
 from pipelines.io.files import StrPath, check_output, write_bytes
 from pipelines.io.images import ImageSource, Pixels
@@ -25,6 +26,7 @@ class Capacity:
     discreet: int  # Up to this size, a message is hard to detect in this cover.
 
 
+@blas.one_thread()
 def encode(
     image: ImageSource,
     message: bytes | str | None = None,
@@ -103,12 +105,14 @@ def decode_files(image: ImageSource, *, password: str | None = None, model: StrP
     return attachments.files_in(_find(InputImage(image), password, model))
 
 
+@blas.one_thread()
 def capacity(image: ImageSource, *, model: StrPath | None = None) -> int:
     """The most bytes that always fit in a PNG or an array. A message that compresses can be longer."""
     check_paths(model=model)
     return carriers.choose(None, model).carrier.capacity(InputImage(image))
 
 
+@blas.one_thread()
 def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str, Capacity]:
     """What fits and what is hard to detect, for "png", "jpeg" and "robust". A `model` has only the first."""
     check_paths(model=model)
@@ -132,6 +136,7 @@ def capacities(image: ImageSource, *, model: StrPath | None = None) -> dict[str,
     return dict(zip(choices, map_on_all_cores(measure, list(choices)), strict=True))
 
 
+@blas.one_thread()
 def _find(stego: InputImage, password: str | None, model: StrPath | None) -> Message:
     check_paths(model=model)
     secret, errors = password_bytes(password), []

@@ -13,6 +13,7 @@ from ganash_tf.baluja.model import FINGERPRINT_BIT, MODELS
 from ganash_tf.carriers.protocol import InputImage
 from ganash_tf.contents import holds_picture, holds_public_message
 from ganash_tf.envelope.keys import derive, password_bytes
+from pipelines import blas
 from pipelines.errors import NoMessageError, StegoError, check_paths, needs_upgrade
 from pipelines.io import images
 from pipelines.io.files import StrPath, write_bytes
@@ -45,6 +46,7 @@ class Quality:
     secret_height: int
 
 
+@blas.one_thread()
 def hide(
     image: ImageSource,
     secret: ImageSource,
@@ -78,6 +80,7 @@ def hide_to_file(
     return job.finish(job.hiding.estimated_psnr(job.fitted))
 
 
+@blas.one_thread()
 def reveal(
     image: ImageSource,
     output: StrPath | None = None,

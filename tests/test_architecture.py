@@ -33,7 +33,7 @@ LAYERS = [
     ["pipelines.data"],
     ["pipelines.io"],
     ["pipelines.parallel"],
-    ["pipelines.compiling", "pipelines.forking", "pipelines.memory"],
+    ["pipelines.blas", "pipelines.compiling", "pipelines.forking", "pipelines.memory"],
     ["pipelines.terminal", "pipelines.errors", "pipelines.arrays"],
 ]
 DEPTHS = {name: depth for depth, row in enumerate(LAYERS) for name in row}

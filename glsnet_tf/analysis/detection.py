@@ -14,6 +14,7 @@ from glsnet_tf.analysis import certain, learned, statistical
 from glsnet_tf.analysis.evidence import Check, Outcome, Suspect
 from glsnet_tf.analysis.extraction import Extractor
 from glsnet_tf.analysis.verdict import Verdict, combined
+from pipelines import blas
 from pipelines.data.datasets import image_files
 from pipelines.errors import DamagedRunError, StegoError, check_paths, wrong_type
 from pipelines.io.files import StrPath, check_output
@@ -21,6 +22,7 @@ from pipelines.io.images import ImageSource
 from pipelines.parallel import map_on_all_cores
 
 
+@blas.one_thread()
 def detect(
     sources: ImageSource | Iterable[ImageSource],
     *,

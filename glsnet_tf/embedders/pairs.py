@@ -14,6 +14,7 @@ import numpy as np
 from glsnet_tf.embedders import Embedder, make_embedder, works_on_jpeg
 from glsnet_tf.embedders.covers import DEFAULT_QUALITY, Preparation
 from glsnet_tf.embedders.manifest import KINDS, MANIFEST, checksum, file_name, replaceable_files, share_changed
+from pipelines import blas
 from pipelines.data.datasets import all_image_files, source_names
 from pipelines.errors import StegoError, check_paths, wrong_type
 from pipelines.io import folders, images, jpeg
@@ -31,6 +32,7 @@ class _Job:
     part: str  # "train", "test", or "" without a split.
 
 
+@blas.one_thread()
 def make_pairs(
     covers: StrPath | Sequence[StrPath],
     embedder: str,
