@@ -7,15 +7,18 @@ import ganash_tf
 from ganash_tf import messages
 from pipelines import blas
 
+# Those that are loaded by now, NumPy's among them. OpenCV and SciPy may bring their own at any time.
+LIBRARIES = threadpoolctl.ThreadpoolController().select(user_api="blas")
+
 
 def threads():
-    return {library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"}
+    return {library["num_threads"] for library in LIBRARIES.info()}
 
 
 @pytest.fixture(autouse=True)
 def two_threads(monkeypatch):
     monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
-    blas._controller.cache_clear()  # Another test may have loaded SciPy's BLAS since.
+    blas._controller.cache_clear()  # It may have been made before some of those were loaded.
     with threadpoolctl.threadpool_limits(2, "blas"):
         if threads() != {2}:
             pytest.skip("this BLAS cannot be controlled")
