@@ -27,10 +27,10 @@ def _pair(batch: Tensor) -> list[Tensor]:
 class _GeneratorTrainer(Trainer):
     headline = ("loss",)
 
-    def __init__(self, generator: keras.Model, seed: int, *, soap: bool) -> None:
+    def __init__(self, generator: keras.Model, seed: int, rate: float, *, soap: bool = False) -> None:
         super().__init__({"generator": generator}, seed)
         self.generator = generator
-        rate, kind = (2e-2, Soap) if soap else (2e-3, keras.optimizers.Adam)
+        kind = Soap if soap else keras.optimizers.Adam
         self.step_optimizer = self.add_optimizer([generator], rate, decay=True, kind=kind)
 
     def batch_loss(self, batch: Tensor) -> Tensor:
@@ -47,7 +47,9 @@ class RegressorTrainer(_GeneratorTrainer):
     """The paper's loss: ‖generated - real stego‖, as a root mean square."""
 
     def __init__(self, recipe: Recipe, seed: int) -> None:
-        super().__init__(build_regressor(recipe.generator, recipe.channels, recipe.reach), seed, soap=False)
+        # At the others' rate, RES's last tanh saturates, and it adds one number to every pixel.
+        rate = 2e-4 if recipe.generator == "res" else 2e-3
+        super().__init__(build_regressor(recipe.generator, recipe.channels, recipe.reach), seed, rate)
 
     def batch_loss(self, batch: Tensor) -> Tensor:
         cover, stego = _pair(batch)
@@ -66,7 +68,8 @@ class CorrectorTrainer(_GeneratorTrainer):
 
     def __init__(self, recipe: Recipe, steps: Steps, seed: int) -> None:
         generator = build_corrector(recipe.generator, recipe.channels, jpeg=bool(recipe.qualities))
-        super().__init__(generator, seed, soap=recipe.generator == "res")
+        soap = recipe.generator == "res"
+        super().__init__(generator, seed, 2e-2 if soap else 2e-3, soap=soap)
         self._channels, self._steps = recipe.channels, steps
 
     def batch_loss(self, batch: Tensor) -> Tensor:
