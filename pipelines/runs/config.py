@@ -7,7 +7,7 @@ from typing import Any, Required, TypedDict, Unpack, cast
 
 from pipelines.errors import StegoError
 
-VERSION = 1
+VERSION = 2
 FILE = "config.json"
 MAX_BYTES = 2**20
 

@@ -2,6 +2,7 @@
 
 import hmac
 import itertools
+import math
 import struct
 
 import numpy as np
@@ -50,3 +51,14 @@ def test_the_picture_with_a_password(caplog):
     dither = np.frombuffer(cipher.encryptor().update(bytes(pixels.size)), np.uint8).reshape(pixels.shape) % 8
     revealed = MODELS.select().models[0].reveal(pixels, dither)[:40, :48]
     assert np.abs(revealed - expected).max() <= 1
+
+
+def test_the_picture_among_transparent_pixels():
+    path = FOLDER / "files" / "picture-transparent.png"
+    expected = np.asarray(Image.open(path.with_name("picture-transparent-revealed.png"))).astype(int)
+    assert np.abs(ganash_tf.reveal(path) - expected).max() <= 1
+
+    pixels, usable = open_stego(path)
+    columns = math.isqrt(usable.sum() * usable.shape[1] // usable.shape[0])
+    packed = pixels[usable][: usable.sum() // columns * columns].reshape(-1, columns, 3)
+    assert np.abs(ganash_tf.reveal(packed) - expected).max() <= 1
