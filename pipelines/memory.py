@@ -10,6 +10,8 @@ from pipelines.errors import StegoError
 if sys.platform != "win32":
     import resource  # Once memory has run out, it could not be loaded.
 
+_LEAST_SPACE_FOR_THREADS = 2**30
+
 # From OpenCV, C++ and Python's threads.
 _CERTAIN = re.compile(r"Insufficient memory|bad_alloc|can't start new thread")
 # From the system's loader and LiteRT, whose error may be empty. Without a memory limit these have other causes.
@@ -40,6 +42,14 @@ def is_lack_of_memory(error: BaseException) -> bool:
 def advice() -> str:
     way_out = "raise the limit that `ulimit` set" if _is_limited() else "close other programs"
     return f"Out of memory. Use a smaller image or {way_out}."
+
+
+def has_room_for_threads() -> bool:
+    """False under a low `ulimit -v`. There glibc may end the process when a new thread finds no address space."""
+    if sys.platform == "win32":
+        return True
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return limit == resource.RLIM_INFINITY or limit >= _LEAST_SPACE_FOR_THREADS
 
 
 def _is_limited() -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from pipelines import forking
+from pipelines import forking, memory
 from pipelines.terminal import progress_bar
 
 Item = TypeVar("Item")
@@ -26,8 +26,8 @@ def mark_as_worker() -> None:
 
 
 def free_cores() -> int:
-    """The cores that this thread may use: all of them, or one in a worker."""
-    return 1 if getattr(_this_thread, "is_worker", False) else core_count()
+    """The cores that this thread may use: all of them, or one in a worker or under a low memory limit."""
+    return 1 if getattr(_this_thread, "is_worker", False) or not memory.has_room_for_threads() else core_count()
 
 
 def map_on_all_cores(
